@@ -1,0 +1,29 @@
+"""The rule for the names of agents, roles, knowledge bases and tasks."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from retinue.ipc.wire import RetinueError
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+
+
+def is_name(name: str) -> bool:
+    return re.fullmatch(NAME_PATTERN, name) is not None
+
+
+def check_new(kind: str, name: str, taken: Iterable[str]) -> None:
+    if not is_name(name):
+        raise RetinueError(
+            "invalid",
+            f"{name[:80]!r} is not a valid {kind} name. Use 1 to 64 letters, digits, - or _, "
+            "starting with a letter or digit.",
+        )
+    for other in taken:
+        if other.lower() == name.lower():
+            raise RetinueError("exists", f"The {kind} {other} already exists. Pick another name.")
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> RetinueError:
+    listing = f"Use one of: {', '.join(sorted(known))}." if known else "There are none yet."
+    return RetinueError("not_found", f"There is no {kind} named {name[:80]!r}. {listing}")

@@ -1,0 +1,126 @@
+"""Every setting and its default. The descriptions become the settings reference."""
+
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from retinue.agents.messages import Tier
+from retinue.agents.profile.names import NAME_PATTERN
+from retinue.ipc.wire import MAX_LINE
+
+BackendName = Literal["anthropic", "local"]
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin") from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class ModelSettings(Table):
+    backend: BackendName | None = None
+    """Unset, the first chat picks `anthropic` if there is a key, else `local`, and records it."""
+    tier: Tier = "cheap"
+    """The tier that chats use. `retinue model TIER` sets it for one agent."""
+    cheap: str = "claude-haiku-5-5"
+    """The model of the cheap tier."""
+    medium: str = "claude-sonnet-5-6"
+    """The model of the medium tier."""
+    expensive: str = "claude-opus-5-6"
+    """The model of the expensive tier."""
+    max_tokens: int = Field(16_000, gt=0)
+    """The longest reply, in tokens."""
+    window: int | None = Field(None, ge=1000)
+    """The context window in tokens. Unset, the API is asked; if it does not say, 200,000."""
+    thinking: bool | None = None
+    """Whether the model may think first. Unset, it may if the API says that it can."""
+    effort: Literal["low", "medium", "high", "max"] | None = None
+    """How hard the model works. Unset, the API decides."""
+    retry_seconds: float = Field(60, ge=0)
+    """How long a failing model call is retried."""
+    silence_seconds: float = Field(300, gt=0)
+    """How long the API may send nothing before the call counts as failed."""
+
+
+class LocalSettings(Table):
+    models: tuple[str, ...] = Field(
+        (
+            "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
+            "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        ),
+        min_length=1,
+    )
+    """GGUF files or Hugging Face models, in order of preference."""
+    window: int = Field(8192, ge=1000)
+    """The local model's context window, in tokens."""
+    idle_seconds: float = Field(600, gt=0)
+    """How long the model stays in memory after its last use."""
+
+
+class LimitSettings(Table):
+    line_bytes: int = Field(MAX_LINE, ge=1024)
+    """One line of the protocol. Applies to new connections."""
+    file_chars: int = Field(20_000, ge=100)
+    """An identity file or `MEMORY.md` in the prompt. Only the prompt's copy is cut."""
+    steps: int = Field(40, gt=0)
+    """Model calls in one turn, or in one knowledge-base query."""
+    run_seconds: float = Field(120, gt=0)
+    """A sandboxed run, not counting waits for the model or for an approval."""
+    run_memory_mb: int = Field(2048, ge=64)
+    """The memory of a sandboxed run."""
+    run_output_bytes: int = Field(1024 * 1024, ge=1024)
+    """The output of a sandboxed run."""
+    parallel_queries: int = Field(4, gt=0)
+    """Knowledge-base queries that one agent runs side by side."""
+    approval_seconds: float = Field(300, gt=0)
+    """How long a request for approval waits. No answer means no."""
+
+
+class KnowledgeBase(Table):
+    path: str
+    """The folder. A relative path starts at the agent's own folder."""
+    description: str = ""
+    """What the agent is told that it holds."""
+    write: bool = False
+    """Whether a query may ask to change its files."""
+    shell: bool = False
+    """Whether its sub-agent gets a shell."""
+    network: bool = False
+    """Whether its shell and scripts may use the network."""
+    tier: Tier = "cheap"
+    """The tier of its sub-agent."""
+
+
+class IdentitySettings(Table):
+    files: tuple[str, ...] | None = None
+    """The identity files that load. Unset, all six."""
+    role: Name | None = None
+    """The role of new sessions. `retinue role use` sets it."""
+
+
+class Settings(Table):
+    default_agent: Name = "main"
+    """The agent that commands use unless told otherwise. `retinue agent use` sets it."""
+    timezone: Zone | None = None
+    """The zone of times that have no offset. Unset, the machine's."""
+    model: ModelSettings = ModelSettings()
+    local: LocalSettings = LocalSettings()
+    limits: LimitSettings = LimitSettings()
+    identity: IdentitySettings = IdentitySettings()
+    knowledge: dict[Name, KnowledgeBase] = {}
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """None is the machine's zone, as `datetime.astimezone` takes it."""
+        return ZoneInfo(self.timezone) if self.timezone else None

@@ -1,0 +1,55 @@
+"""Where a home and its socket are. The daemon and every client must agree on this."""
+
+import os
+import zlib
+from collections.abc import Mapping
+
+from retinue.ipc.wire import RetinueError
+
+EXIT_FAILED = 1
+EXIT_USAGE = 2
+EXIT_UNREACHABLE = 69
+EXIT_SETTINGS = 78
+EXIT_INTERRUPTED = 130
+
+_MAX_SOCKET_PATH = 107
+
+
+def home_path() -> str:
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return os.path.realpath(os.path.expanduser(os.environ.get("RETINUE_HOME") or f"{data}/retinue"))
+
+
+def socket_path(home: str) -> str:
+    if chosen := os.environ.get("RETINUE_SOCKET"):
+        if len(os.fsencode(path := os.path.abspath(chosen))) > _MAX_SOCKET_PATH:
+            raise RetinueError(
+                "settings", f"RETINUE_SOCKET may be {_MAX_SOCKET_PATH} bytes long. Shorten it."
+            )
+        return path
+    encoded = os.fsencode(home)
+    name = f"{zlib.crc32(encoded):08x}{zlib.adler32(encoded):08x}.sock"
+    runtime = os.environ.get("XDG_RUNTIME_DIR")
+    path = f"{runtime}/retinue/{name}" if runtime else f"{home}/run/{name}"
+    fits = len(os.fsencode(path)) <= _MAX_SOCKET_PATH
+    return path if fits else f"/tmp/retinue-{os.getuid()}/{name}"
+
+
+def lock_path(home: str) -> str:
+    """The daemon holds this file locked, and writes its socket's path in it."""
+    return f"{home}/run/daemon.lock"
+
+
+def log_path(home: str) -> str:
+    return f"{home}/logs/daemon.log"
+
+
+def fingerprints(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that configure a daemon, in a form that can be compared but not read."""
+    return {
+        name: f"{zlib.crc32(os.fsencode(value)):08x}"
+        for name, value in environment.items()
+        if value
+        and name.startswith(("RETINUE_", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"))
+        and name not in ("RETINUE_HOME", "RETINUE_SOCKET", "RETINUE_AGENT")
+    }

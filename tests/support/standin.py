@@ -1,0 +1,326 @@
+"""A scripted Messages API on loopback, as strict as the service.
+
+    with StandIn() as api:
+        api.script(reply("Saving.", tool("memory_write", content="Tea")), "Saved.")
+        ...  # point ANTHROPIC_BASE_URL at api.url, with any key
+        assert not api.rejected
+
+A reply is a string, a `reply(...)` or an `http_error(...)`. Among a reply's blocks, a `Gate` holds
+the stream, and `error_event()`, `clean_end()` and `drop()` break it off.
+
+`python -m tests.support.standin` prints its URL and serves until it is stopped. There, a message
+`TOOL name {json}` makes it call that tool once.
+"""
+
+import json
+import re
+import socket
+import threading
+import uuid
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.api_rules import BadRequest, Prefix, blocks_of, check, count_tokens
+
+WINDOW = 200_000
+
+
+@dataclass
+class Reply:
+    blocks: tuple
+    stop: str | None = None
+    usage: dict = field(default_factory=dict)
+
+
+@dataclass
+class HttpError:
+    status: int
+    type: str
+    message: str
+    headers: dict
+
+
+@dataclass
+class Break:
+    error: dict | None = None
+    dropped: bool = False
+
+
+class Gate:
+    """The stream waits here until `open`. What came before it has been sent."""
+
+    def __init__(self):
+        self.reached = threading.Event()
+        self.opened = threading.Event()
+
+    def open(self):
+        self.opened.set()
+
+
+def reply(*blocks, stop=None, usage=None):
+    """Neighbouring strings, even across a gate, are pieces of one text block."""
+    return Reply(blocks, stop, usage or {})
+
+
+def thinking(text):
+    return {"type": "thinking", "thinking": text}
+
+
+def redacted_thinking():
+    return {"type": "redacted_thinking"}
+
+
+def tool(name, /, **input):
+    return {"type": "tool_use", "name": name, "input": input}
+
+
+def http_error(status, type="api_error", message="Scripted failure", headers=None):
+    return HttpError(status, type, message, headers or {})
+
+
+def error_event(type="overloaded_error", message="Overloaded"):
+    return Break(error={"type": type, "message": message})
+
+
+def clean_end():
+    """The response ends properly, but with no `message_stop`."""
+    return Break()
+
+
+def drop():
+    return Break(dropped=True)
+
+
+def last_text(body):
+    """The last text block of the last message: empty if that only holds tool results."""
+    blocks = blocks_of(body["messages"][-1]["content"])
+    return next((block["text"] for block in reversed(blocks) if block["type"] == "text"), "")
+
+
+class StandIn:
+    def __init__(self, record=True):
+        self._record = record
+        self._gates = []
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.api = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.reset()
+
+    def reset(self):
+        while self._gates:
+            self._gates.pop().open()
+        self._queue = deque()
+        self.responder = lambda body: "ok"
+        self.requests = []  # bodies sent to /v1/messages, the rejected ones too
+        self.rejected = []  # the message of each 400 for a broken rule, the window's included
+        self.headers = {}  # of the latest request, with lower-case names
+        self.model_lookups = []
+        self.has_models_api = True
+        self.window = WINDOW
+
+    def script(self, *replies):
+        self._queue.extend(replies)
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        for gate in self._gates:
+            gate.open()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, body, size):
+        if self._record:
+            self.requests.append(body)
+        try:
+            check(body)
+            if (tokens := count_tokens(body, size)) > self.window:
+                raise BadRequest(f"prompt is too long: {tokens} tokens > {self.window} maximum")
+        except (BadRequest, KeyError, TypeError) as error:
+            message = str(error) if isinstance(error, BadRequest) else f"Malformed: {error!r}"
+            self.rejected.append(message)
+            return http_error(400, "invalid_request_error", message)
+        try:
+            answer = self._queue.popleft()
+        except IndexError:
+            answer = self.responder(body)
+        if isinstance(answer, HttpError):
+            return answer
+        answer = answer if isinstance(answer, Reply) else reply(answer)
+        self._gates += [block for block in answer.blocks if isinstance(block, Gate)]
+        return Reply(answer.blocks, answer.stop, {"input_tokens": tokens, **answer.usage})
+
+    def _describe(self, model):
+        self.model_lookups.append(model)
+        if not self.has_models_api:
+            return http_error(404, "not_found_error", "Not found")
+        yes = {"supported": True}
+        return {
+            "type": "model",
+            "id": model,
+            "display_name": model,
+            "created_at": "2026-01-01T00:00:00Z",
+            "max_input_tokens": self.window,
+            "max_tokens": 64_000,
+            "capabilities": {
+                "image_input": yes,
+                "effort": {**yes, "low": yes, "medium": yes, "high": yes, "max": yes},
+                "thinking": {**yes, "types": {"adaptive": yes, "disabled": yes}},
+            },
+        }
+
+
+def _events(body, answer):
+    """The stream's events, with each gate and break at its place."""
+    usage = {"output_tokens": 1, **answer.usage}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+    yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
+    content = []
+    for block in answer.blocks:
+        if isinstance(block, Gate | Break):
+            yield block
+            continue
+        if not (isinstance(block, str) and content and content[-1]["type"] == "text"):
+            if content:
+                yield {"type": "content_block_stop", "index": len(content) - 1}
+            whole, start, deltas = _open_block(body, content, block)
+            yield {"type": "content_block_start", "index": len(content), "content_block": start}
+            content.append(whole)
+        if isinstance(block, str):
+            content[-1]["text"] += block
+            deltas = [{"type": "text_delta", "text": block}]
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": len(content) - 1, "delta": delta}
+    if content:
+        yield {"type": "content_block_stop", "index": len(content) - 1}
+    calls = any(block["type"] == "tool_use" for block in content)
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": answer.stop or ("tool_use" if calls else "end_turn")},
+        "usage": {"output_tokens": answer.usage.get("output_tokens", 10)},
+    }
+    yield {"type": "message_stop"}
+
+
+def _open_block(body, earlier, block):
+    """A block as it must come back, its `content_block_start`, and its deltas."""
+    if isinstance(block, str):
+        return {"type": "text", "text": ""}, {"type": "text", "text": ""}, []
+    if block["type"] == "tool_use":
+        whole = {**block, "id": f"toolu_{uuid.uuid4().hex[:20]}"}
+        text = json.dumps(block["input"]) if block["input"] else ""
+        halves = text[: len(text) // 2], text[len(text) // 2 :]
+        deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
+        return whole, {**whole, "input": {}}, deltas
+    prefix = Prefix(body, [*body["messages"], {"role": "assistant", "content": earlier}])
+    signature = prefix.sign(block.get("thinking"))
+    if block["type"] == "redacted_thinking":
+        return {**block, "data": signature}, {**block, "data": signature}, []
+    deltas = [
+        {"type": "thinking_delta", "thinking": block["thinking"]},
+        {"type": "signature_delta", "signature": signature},
+    ]
+    return {**block, "signature": signature}, {**block, "thinking": "", "signature": ""}, deltas
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        with suppress(ConnectionError):  # a client that cancels hangs up
+            super().handle()
+
+    def finish(self):
+        with suppress(ConnectionError):
+            super().finish()
+
+    def do_GET(self):
+        self._serve(r"/v1/models/([^?]+).*", self.server.api._describe)
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers["content-length"]))
+        self.body = json.loads(raw)
+        self._serve(r"/v1/messages(?:\?.*)?", lambda: self.server.api._answer(self.body, len(raw)))
+
+    def _serve(self, route, answer):
+        self.server.api.headers = {name.lower(): value for name, value in self.headers.items()}
+        if not (self.headers.get("authorization") or self.headers.get("x-api-key")):
+            result = http_error(401, "authentication_error", "A key is required")
+        elif found := re.fullmatch(route, self.path):
+            result = answer(*found.groups())
+        else:
+            result = http_error(404, "not_found_error", "Not found")
+        match result:
+            case HttpError(status, type, message, headers):
+                error = {"type": "error", "error": {"type": type, "message": message}}
+                self._send_json(status, error, headers)
+            case Reply() if self.body.get("stream"):
+                self._stream(_events(self.body, result))
+            case Reply():
+                self.send_error(501, "The stand-in only streams")
+            case _:
+                self._send_json(200, result, {})
+
+    def _send_head(self, status, headers):
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def _send_json(self, status, value, headers):
+        data = json.dumps(value).encode()
+        head = {"content-type": "application/json", "content-length": len(data)}
+        self._send_head(status, head | headers)
+        self.wfile.write(data)
+
+    def _send_event(self, event):
+        data = f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+
+    def _stream(self, events):
+        self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        for event in events:
+            match event:
+                case Gate():
+                    self.wfile.flush()
+                    event.reached.set()
+                    event.opened.wait()
+                case Break(dropped=True):
+                    self.wfile.flush()
+                    self.connection.shutdown(socket.SHUT_RDWR)
+                    self.close_connection = True
+                    return
+                case Break(error=error):
+                    if error:
+                        self._send_event({"type": "error", "error": error})
+                    break
+                case _:
+                    self._send_event(event)
+        self.wfile.write(b"0\r\n\r\n")
+
+
+def obey(body):
+    """A responder that calls the tool which the message names as `TOOL name {json}`."""
+    if asked := re.search(r"TOOL (\w+) (\{.*\})", last_text(body), re.DOTALL):
+        return reply(tool(asked[1], **json.loads(asked[2])))
+    return "ok"
+
+
+if __name__ == "__main__":
+    with StandIn(record=False) as api, suppress(KeyboardInterrupt):
+        api.responder = obey
+        print(api.url, flush=True)
+        threading.Event().wait()

@@ -1,0 +1,1 @@
+"""The method table and its types, one module per noun. `table.METHODS` lists them all."""

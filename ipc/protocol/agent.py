@@ -1,0 +1,88 @@
+"""Agents, their models and their prompts."""
+
+from typing import Any, Literal
+
+from retinue.ipc.protocol.base import Done, Method, Named, Params, Shape, Tier
+
+
+class Agent(Shape):
+    name: str
+    path: str
+    default: bool
+
+
+class Agents(Shape):
+    agents: list[Agent]
+
+
+class MaybeNamed(Params):
+    name: str | None = None
+    """Unset, `agent`."""
+
+
+class AgentDetails(Agent):
+    backend: str | None
+    tier: Tier
+    role: str | None
+    identity: list[str]
+    """The identity files that have text."""
+    knowledge: list[str]
+    sessions: int
+    warnings: list[str]
+
+
+class Rename(Named):
+    to: str
+
+
+class ModelChoice(Shape):
+    backend: str | None
+    """Null until the first chat, or `model/setup`, has picked one."""
+    tier: Tier
+    models: dict[Tier, str]
+    has_key: bool
+
+
+class SetTier(Params):
+    tier: Tier
+    confirm: bool = False
+    """Needed for `expensive`; without it the error's kind is `confirm`."""
+
+
+class Setup(Params):
+    backend: Literal["anthropic", "local"]
+    key: str | None = None
+    """Saved in `secrets.env` as `ANTHROPIC_API_KEY`."""
+
+
+class ShowPrompt(Params):
+    session: str | None = None
+    """Unset, a new session."""
+    role: str | None = None
+
+
+class PromptPart(Shape):
+    name: str
+    bytes: int
+    text: str
+
+
+class Prompt(Shape):
+    parts: list[PromptPart]
+    """The system prompt's parts, then the tools, then any history."""
+    bytes: int
+    request: dict[str, Any]
+    """`system`, `tools` and `messages`, as the Messages API gets them."""
+    warnings: list[str]
+
+
+CREATE = Method("agent/create", Named, Agent, "Create an agent.")
+LIST = Method("agent/list", Params, Agents, "List the agents.")
+SHOW = Method("agent/show", MaybeNamed, AgentDetails, "Describe an agent.")
+USE = Method("agent/use", Named, Agent, "Choose the default agent.")
+RENAME = Method("agent/rename", Rename, Agent, "Rename an agent.")
+DELETE = Method("agent/delete", Named, Done, "Delete an agent and all in its folder.")
+MODEL_SHOW = Method("model/show", Params, ModelChoice, "An agent's backend, tier and models.")
+MODEL_USE = Method("model/use", SetTier, ModelChoice, "Set an agent's tier.")
+MODEL_SETUP = Method("model/setup", Setup, ModelChoice, "Choose the backend for all agents.")
+PROMPT = Method("prompt/show", ShowPrompt, Prompt, "What the model would be sent.")

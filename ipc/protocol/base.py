@@ -1,0 +1,48 @@
+"""What a method is, and the types that several nouns share."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+Tier = Literal["cheap", "medium", "expensive"]
+
+
+class Shape(BaseModel):
+    # Built on first use, so that the daemon's start does not pay for methods nobody calls.
+    model_config = ConfigDict(defer_build=True, from_attributes=True, use_attribute_docstrings=True)
+
+
+class Params(Shape):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    agent: str | None = None
+    """Unset, the default agent."""
+
+
+class Named(Params):
+    name: str
+
+
+class Done(Shape):
+    pass
+
+
+class Usage(Shape):
+    input_tokens: int
+    """Input that was neither read from the cache nor written to it."""
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+
+
+P = TypeVar("P", bound=Shape)
+R = TypeVar("R", bound=Shape)
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    name: str
+    params: type[P]
+    result: type[R]
+    summary: str

@@ -1,0 +1,102 @@
+"""Turns, their events, and requests for approval."""
+
+from typing import Any, Literal
+
+from retinue.ipc.protocol.base import Done, Method, Params, Shape, Tier, Usage
+from retinue.ipc.protocol.changes import Change
+
+
+class TextAttachment(Shape):
+    name: str
+    text: str
+
+
+class DataAttachment(Shape):
+    name: str
+    media_type: str
+    """PNG, JPEG, GIF or WebP; or any text, in whatever encoding it was saved."""
+    data: str
+    """Base64."""
+
+
+class Send(Params):
+    text: str
+    """The owner's own words. Everything else belongs in `attachments`."""
+    session: str | None = None
+    """Unset, a new session."""
+    role: str | None = None
+    """For a new session; a session keeps the role that it started with."""
+    tier: Tier | None = None
+    """For this turn only."""
+    confirm: bool = False
+    """Needed where `tier` is `expensive`; without it the error's kind is `confirm`."""
+    attachments: list[TextAttachment | DataAttachment] | None = None
+    dir: str | None = None
+    """The absolute path of a folder to lend to this session."""
+
+
+class Answer(Shape):
+    agent: str
+    session: str
+    turn: str
+    status: Literal["completed", "cancelled"]
+    stop_reason: Literal["end", "max_tokens", "max_steps", "refusal"]
+    text: str
+    usage: Usage
+    """Of the whole turn, sub-agents included."""
+    tier: Tier
+    model: str
+    context_tokens: int
+    """How much of `window_tokens` the session now fills."""
+    window_tokens: int
+    changes: list[Change]
+    """What the turn changed or proposed."""
+
+
+class Cancel(Params):
+    turn: str
+
+
+class Event(Shape):
+    """Only the fields that its `type` needs are sent."""
+
+    session: str
+    turn: str
+    type: Literal[
+        "started", "text", "thinking", "tool_call", "tool_result", "warning", "progress", "ended"
+    ]
+    text: str | None = None
+    """A delta for `text` and `thinking`; the whole for the rest."""
+    id: str | None = None
+    """Pairs a `tool_result` with its `tool_call`."""
+    name: str | None = None
+    input: dict[str, Any] | None = None
+    is_error: bool | None = None
+    done: int | None = None
+    total: int | None = None
+    """With `done`, for `progress`, which may come before `started`. 0 is unknown."""
+    status: Literal["completed", "cancelled", "failed"] | None = None
+    """For `ended`. A failure's message is in `text`."""
+
+
+class Approval(Shape):
+    agent: str
+    session: str
+    turn: str
+    tool: str
+    input: dict[str, Any]
+    summary: str
+    """What would be done, in a sentence."""
+
+
+class Decision(Shape):
+    decision: Literal["once", "session", "deny"]
+
+
+SEND = Method("chat/send", Send, Answer, "Run a turn; answers when it ends.")
+CANCEL = Method("chat/cancel", Cancel, Done, "Cancel a turn; answers once it has ended.")
+
+TO_CLIENTS = (
+    Method("chat/event", Event, Done, "A notification of what a turn is doing."),
+    Method("approval/request", Approval, Decision, "Asks the owner. No answer means no."),
+)

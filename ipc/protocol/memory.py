@@ -1,0 +1,92 @@
+"""What an agent remembers."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from retinue.ipc.protocol.base import Method, Params, Shape
+from retinue.ipc.protocol.changes import Change
+
+
+class ShowMemory(Params):
+    target: str = "memory"
+    """`memory`, `shared`, `daily` or a note's name."""
+
+
+class Memory(Shape):
+    path: str
+    text: str
+    shared: str
+    """The memory that all agents share."""
+    notes: list[str]
+
+
+class Add(Params):
+    text: str
+    shared: bool = False
+
+
+class Write(ShowMemory):
+    text: str
+    base: str
+    """The text that was edited. Changes made since are kept, or the error's kind is `conflict`."""
+
+
+class Written(Shape):
+    path: str
+    change: Change | None
+    """Null if the file already read so."""
+
+
+class Search(Params):
+    query: str
+    """Plain text, never syntax."""
+    limit: Annotated[int, Field(gt=0, le=1000)] = 10
+
+
+class NoteHit(Shape):
+    text: str
+    path: str
+    at: str
+
+
+class MessageHit(Shape):
+    text: str
+    session: str
+    seq: int
+    at: str
+    author: str
+
+
+class Hits(Shape):
+    hits: list[NoteHit | MessageHit]
+    """Best first."""
+
+
+class Forget(Params):
+    text: str
+    """Each line that holds this, in any letter case, is removed."""
+    purge: bool = False
+    """Also erase it from versions and transcripts. This cannot be undone."""
+    dry_run: bool = False
+
+
+class ForgottenLine(Shape):
+    path: str
+    text: str
+
+
+class Forgotten(Shape):
+    lines: list[ForgottenLine]
+    versions: list[int]
+    """The changes that hold the text. Unless it was purged, they still do."""
+    sessions: list[str]
+    """The transcripts that hold it, likewise. It is no longer searched or sent from them."""
+    purged: bool
+
+
+SHOW = Method("memory/show", ShowMemory, Memory, "Read memory.")
+ADD = Method("memory/add", Add, Written, "Add the owner's own words to memory.")
+WRITE = Method("memory/write", Write, Written, "Save the owner's edit of a memory file.")
+SEARCH = Method("memory/search", Search, Hits, "Search notes and past sessions.")
+FORGET = Method("memory/forget", Forget, Forgotten, "Remove a fact from files, index and prompts.")

@@ -1,0 +1,102 @@
+"""Stored conversations."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from retinue.ipc.protocol.base import Done, Method, Params, Shape
+from retinue.ipc.protocol.chat import Event
+
+
+class Session(Shape):
+    id: str
+    title: str
+    created: str
+    updated: str
+    role: str | None
+    origin: str
+    """`chat`, `import` or `task`."""
+    marked: str | None
+    """The first outside text that it took in, if any."""
+    dir: str | None
+    """The folder lent to it."""
+
+
+class ListSessions(Params):
+    all: bool = False
+    """Include the sessions that tasks started."""
+    limit: Annotated[int, Field(gt=0, lt=2**63)] | None = None
+
+
+class Sessions(Shape):
+    sessions: list[Session]
+    """Most recently used first."""
+
+
+class InSession(Params):
+    session: str
+
+
+class ShowSession(InSession):
+    last: Annotated[int, Field(gt=0)] | None = None
+    """Only this many messages, from the end."""
+
+
+class ToolStep(Shape):
+    id: str
+    name: str
+    input: dict[str, Any]
+    result: str | None
+    is_error: bool
+
+
+class Message(Shape):
+    seq: int
+    """Rises, with gaps where tool results are stored."""
+    role: Literal["user", "assistant"]
+    text: str
+    at: str
+    author: str | None
+    attachments: list[str]
+    tools: list[ToolStep]
+
+
+class Transcript(Session):
+    messages: list[Message]
+
+
+class Watched(Shape):
+    session: str
+    turn: str | None
+    """Null if no turn is running. Later turns' events follow all the same."""
+    text: str
+    events: list[Event]
+
+
+class ImportedMessage(Shape):
+    role: Literal["user", "assistant"]
+    text: str
+    at: str | None = None
+    author: str | None = None
+
+
+class Import(Params):
+    title: str | None = None
+    messages: list[ImportedMessage]
+
+
+class Imported(Shape):
+    session: str
+
+
+class Compacted(Shape):
+    summary: str
+    warnings: list[str]
+
+
+LIST = Method("session/list", ListSessions, Sessions, "List an agent's sessions.")
+SHOW = Method("session/show", ShowSession, Transcript, "A session's whole transcript.")
+WATCH = Method("session/watch", InSession, Watched, "The turn so far; its events follow.")
+DELETE = Method("session/delete", InSession, Done, "Delete a session for good.")
+IMPORT = Method("session/import", Import, Imported, "Store a conversation held elsewhere.")
+COMPACT = Method("session/compact", InSession, Compacted, "Send a summary in place of history.")

@@ -1,0 +1,77 @@
+"""The one check that every folder passes before a run is given it.
+
+A run can plant a link wherever it may write, so a link is followed only when the owner names a
+folder. What is stored is the real path, and the sandbox opens that path or nothing.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from retinue.ipc.wire import RetinueError
+
+_KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
+_OPEN_TO_ITS_AGENT = ("workspace", "knowledge")
+
+
+def check_grant(folder: Path, home: Path, profile: Path) -> Path:
+    """The real path of a folder that the agent in `profile` may be given."""
+    real = _resolve(folder)
+    home, profile = home.resolve(), profile.resolve()
+    own = [profile / name for name in _OPEN_TO_ITS_AGENT]
+
+    for step in (folder.absolute(), *folder.absolute().parents):
+        place = step.parent.resolve()
+        if step.is_symlink() and any(map((place / step.name).is_relative_to, own)):
+            raise _refusal(folder, f"{step} is a link, in a place that the agent can change")
+    for kernel in _KERNEL:
+        if real.is_relative_to(kernel):
+            raise _refusal(folder, f"{kernel} holds the kernel's own files")
+    for private in (home, profile, *_linked_from(home)):
+        if private.is_relative_to(real):
+            raise _refusal(folder, f"it contains Retinue's private files, in {private}")
+        if real.is_relative_to(private) and not any(map(real.is_relative_to, own)):
+            raise _refusal(
+                folder,
+                f"it lies among Retinue's private files, in {private}, "
+                "outside this agent's workspace/ and knowledge/",
+            )
+    return real
+
+
+def recheck_grant(folder: Path, home: Path, profile: Path) -> Path:
+    """Check a path that `check_grant` once returned. It must still be that same place."""
+    real = check_grant(folder, home, profile)
+    if real != folder:
+        raise RetinueError(
+            "refused",
+            f"{folder} has become a link to {real}. If you moved it there, add it again.",
+        )
+    return real
+
+
+def _resolve(folder: Path) -> Path:
+    try:
+        real = Path(os.path.realpath(folder, strict=True))
+        is_folder = stat.S_ISDIR(real.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise RetinueError("not_found", f"There is no folder {folder}. Check the path.") from None
+    except OSError as error:
+        raise _refusal(folder, f"it cannot be opened ({error.strerror})") from None
+    if not is_folder:
+        raise _refusal(folder, "it is not a folder")
+    return real
+
+
+def _linked_from(home: Path) -> Iterator[Path]:
+    """Where agents and secrets really are, if the owner keeps them outside the home."""
+    for path in (home / "secrets.env", home / "agents", *home.glob("agents/*")):
+        if path.is_symlink():
+            yield Path(os.path.realpath(path))
+
+
+def _refusal(folder: Path, reason: str) -> RetinueError:
+    return RetinueError(
+        "refused", f"An agent cannot be given {folder}: {reason}. Choose another folder."
+    )

@@ -1,0 +1,30 @@
+"""What the supervisor tells a keeper, and what it hears back.
+
+Both travel as marshalled tuples, which is safe because no confined code ever holds either pipe.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Plan(NamedTuple):
+    module: str  # Whose `main` to call; if empty, `argv` is executed.
+    argv: list[str]
+    cwd: str
+    env: dict[str, str]
+    scratch: str
+    mark: int
+    memory_bytes: int | None
+    abi: int | None = None  # Of Landlock. None is a run without confinement.
+    bpf: bytes = b""
+    network: bool = False
+    system: tuple[tuple[str, int], ...] = ()  # Paths and their access; those absent are skipped.
+    granted: tuple[tuple[str, int], ...] = ()
+
+
+Ending = Literal["exited", "stopped", "memory"]
+
+
+class Outcome(NamedTuple):
+    ending: Ending
+    status: int
+    orphans: int

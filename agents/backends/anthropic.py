@@ -1,0 +1,201 @@
+"""A `Model` on the Messages API. Importing this module imports the SDK: see `sdk.connect`."""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+import anthropic
+import httpx2
+
+from retinue.agents.backends.encoding import BREAKPOINT, wire_request
+from retinue.agents.backends.failures import CallFailed
+from retinue.agents.backends.stream import Assembler, Display
+from retinue.agents.messages import (
+    Context,
+    Emit,
+    Image,
+    ModelInfo,
+    Progress,
+    Reply,
+    Request,
+    Text,
+    Thinking,
+)
+from retinue.agents.settings import ModelSettings
+from retinue.ipc.wire import Json, RetinueError, scrub
+
+DEFAULT_WINDOW = 200_000
+CONNECT_SECONDS = 10
+FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
+# People take longer than the default five seconds to answer, and a new connection costs time.
+_LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=60)
+_UNSEEN = Context("[An image, which this model cannot see]", "attachment")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What the Models API says of a model. The defaults stand in where it says nothing."""
+
+    window: int = DEFAULT_WINDOW
+    max_tokens: int | None = None
+    images: bool = True
+    can_think: bool = False
+    can_stop_thinking: bool = False
+
+    @classmethod
+    def from_json(cls, described: object) -> "Abilities":
+        def find(*path: str) -> object:
+            value = described
+            for key in path:
+                value = value.get(key) if isinstance(value, dict) else None
+            return value
+
+        window, longest = find("max_input_tokens"), find("max_tokens")
+        thinking = partial(find, "capabilities", "thinking", "types")
+        return cls(
+            window=window if isinstance(window, int) and window > 0 else DEFAULT_WINDOW,
+            max_tokens=longest if isinstance(longest, int) else None,
+            images=find("capabilities", "image_input", "supported") is not False,
+            can_think=thinking("adaptive", "supported") is True,
+            can_stop_thinking=thinking("disabled", "supported") is True,
+        )
+
+
+class Api:
+    """One server and one key. Making it loads certificates, so do that in a thread."""
+
+    def __init__(self, url: str, key: str, remedy: str, socket: str | None = None) -> None:
+        if socket:
+            transport = httpx2.AsyncHTTPTransport(uds=socket, verify=False)  # no TLS to verify
+            http = anthropic.DefaultAsyncHttpxClient(transport=transport, trust_env=False)
+        else:
+            http = anthropic.DefaultAsyncHttpxClient(limits=_LIMITS)
+        try:
+            self._client = anthropic.AsyncAnthropic(
+                api_key=key, base_url=url, max_retries=0, http_client=http
+            )
+        except httpx2.InvalidURL:
+            raise RetinueError("settings", "ANTHROPIC_BASE_URL is not a URL. Correct it.") from None
+        self.remedy = remedy
+        self._key = key
+        self._lookups: dict[str, asyncio.Task[Abilities]] = {}
+
+    async def close(self) -> None:
+        for lookup in self._lookups.values():
+            lookup.cancel()
+        await self._client.close()
+
+    async def model(self, name: str, settings: ModelSettings) -> "ApiModel":
+        if name not in self._lookups:
+            self._lookups[name] = asyncio.create_task(self._look_up(name))
+        abilities = await asyncio.shield(self._lookups[name])
+        info = ModelInfo(name, settings.window or abilities.window, images=abilities.images)
+        options: Json = {
+            "max_tokens": min(settings.max_tokens, abilities.max_tokens or settings.max_tokens),
+            "cache_control": BREAKPOINT,  # moves along with the end of the conversation
+        }
+        if abilities.can_think if settings.thinking is None else settings.thinking:
+            options["thinking"] = {"type": "adaptive"}
+        elif settings.thinking is False and abilities.can_stop_thinking:
+            options["thinking"] = {"type": "disabled"}
+        if settings.effort:
+            options["output_config"] = {"effort": settings.effort}
+        return ApiModel(self, info, options, settings.retry_seconds, settings.silence_seconds)
+
+    def fixed_model(self, info: ModelInfo, max_tokens: int) -> "ApiModel":
+        """The only model of our own server, which may be slow and which a retry does not help."""
+        return ApiModel(self, info, {"max_tokens": max_tokens}, 0, None)
+
+    async def _look_up(self, name: str) -> Abilities:
+        """Never fails: if something is wrong, the call that follows will say what."""
+        try:
+            models = self._client.models.with_raw_response
+            response = await models.retrieve(name, timeout=CONNECT_SECONDS)
+            return Abilities.from_json(response.http_response.json())
+        except anthropic.APIError as error:
+            if _failure(error).transient:
+                del self._lookups[name]
+        except ValueError:
+            pass
+        return Abilities()
+
+    async def stream(self, body: Json, assembler: Assembler, silence: float | None) -> Reply:
+        """One attempt. Reads the raw events, which costs a fraction of the SDK's typed ones."""
+        try:
+            stream = await self._client.post(
+                "/v1/messages",
+                body=body,
+                cast_to=object,
+                options={"timeout": httpx2.Timeout(silence, connect=CONNECT_SECONDS)},
+                stream=True,
+                stream_cls=anthropic.AsyncStream[object],
+            )
+            async with stream:
+                async for event in stream.raw_events(stream.response):
+                    if event.data:
+                        assembler.feed(event.data)
+            return assembler.finish()
+        except (CallFailed, anthropic.APIError, httpx2.HTTPError, OSError) as error:
+            failure = _failure(error)
+            raise replace(failure, detail=scrub(failure.detail.replace(self._key, "…"))) from None
+
+
+def _failure(error: Exception) -> CallFailed:
+    match error:
+        case CallFailed():
+            return error
+        case anthropic.APIStatusError():
+            retry_after = error.response.headers.get("retry-after", "")
+            return CallFailed.from_body(error.body, error.status_code, retry_after)
+        case anthropic.APITimeoutError() | httpx2.TimeoutException():
+            return CallFailed("the server sent nothing for too long")
+    cause = error.__cause__ or error
+    return CallFailed(f"the connection failed: {str(cause) or type(cause).__name__}")
+
+
+@dataclass(frozen=True)
+class ApiModel:
+    api: Api
+    info: ModelInfo
+    options: Json
+    retry_seconds: float
+    silence_seconds: float | None
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        if not self.info.images:
+            request = self._without_images(request)
+        parts = {name: part for name, part in wire_request(request).items() if part}
+        body = {"model": self.info.name, "stream": True, **self.options, **parts}
+        text, thinking = Display(Text, emit), Display(Thinking, emit)
+        deadline, backoff = None, FIRST_WAIT
+        while True:
+            try:
+                return await self.api.stream(body, Assembler(text, thinking), self.silence_seconds)
+            except CallFailed as failure:
+                # Counted from the first failure, so that a long reply gets its retries too.
+                deadline = deadline or time.monotonic() + self.retry_seconds
+                wait = max(failure.retry_after, backoff * random.uniform(0.5, 1))
+                if not failure.transient or time.monotonic() + wait > deadline:
+                    raise failure.explain(self.info.name, self.api.remedy) from None
+            if wait >= 1:
+                emit(Progress(f"{self.info.name} did not answer; trying again in {wait:.0f} s"))
+            await asyncio.sleep(wait)
+            backoff = min(backoff * 2, LONGEST_WAIT)
+            text.rewind()
+            thinking.rewind()
+
+    def _without_images(self, request: Request) -> Request:
+        """A new image is refused. One in the history must not end the session for good."""
+        if any(isinstance(block, Image) for last in request.messages[-1:] for block in last.blocks):
+            raise RetinueError(
+                "rejected",
+                f"{self.info.name} cannot see images. Send the message without one, or choose "
+                "another model with model.backend.",
+            )
+        messages = [
+            replace(old, blocks=tuple(_UNSEEN if isinstance(b, Image) else b for b in old.blocks))
+            for old in request.messages
+        ]
+        return replace(request, messages=messages)

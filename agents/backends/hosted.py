@@ -1,0 +1,72 @@
+"""The `anthropic` backend: Anthropic's service, or a server that speaks its API."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from retinue.agents.backends import sdk
+from retinue.agents.backends.base import LoopBackend
+from retinue.agents.messages import Emit, Model, Tier
+from retinue.agents.settings import ModelSettings
+from retinue.ipc.wire import RetinueError
+
+if TYPE_CHECKING:
+    from retinue.agents.backends.anthropic import Api
+
+DEFAULT_URL = "https://api.anthropic.com"
+_REMEDY = "Try again; if it keeps failing, check the network and ANTHROPIC_BASE_URL."
+
+
+class Clients:
+    """One client for each server and key, so that agents share its connections."""
+
+    def __init__(self) -> None:
+        self._apis: dict[tuple[str, str], Api] = {}
+        self._connecting = asyncio.Lock()
+
+    async def get(self, url: str, key: str) -> "Api":
+        async with self._connecting:
+            if (url, key) not in self._apis:
+                self._apis[url, key] = await sdk.connect(url, key, _REMEDY)
+            return self._apis[url, key]
+
+    async def close(self) -> None:
+        while self._apis:
+            await self._apis.popitem()[1].close()
+
+
+@dataclass(frozen=True, repr=False)
+class HostedBackend(LoopBackend):
+    clients: Clients
+    settings: ModelSettings
+    secrets: Mapping[str, str]
+
+    async def model(self, tier: Tier, emit: Emit) -> Model:
+        api = await self.clients.get(self._url(), self._key())
+        return await api.model(getattr(self.settings, tier), self.settings)
+
+    def _url(self) -> str:
+        url = self.secrets.get("ANTHROPIC_BASE_URL", "").strip() or DEFAULT_URL
+        if not re.match(r"https?://[^/]", url, re.IGNORECASE):
+            raise RetinueError(
+                "settings", "ANTHROPIC_BASE_URL must begin with https:// or http:// and a host."
+            )
+        return url
+
+    def _key(self) -> str:
+        key = self.secrets.get("ANTHROPIC_API_KEY", "").strip()
+        if not key:
+            raise RetinueError(
+                "auth",
+                "There is no API key. Put ANTHROPIC_API_KEY=… in secrets.env in the Retinue home, "
+                'or set model.backend to "local".',
+            )
+        if not re.fullmatch("[!-~]+", key):
+            raise RetinueError(
+                "auth",
+                "ANTHROPIC_API_KEY holds a space or another character that no key has. "
+                "Paste it into secrets.env again.",
+            )
+        return key

@@ -1,0 +1,75 @@
+"""Finds the first of `local.models` that can be had, downloading it if need be."""
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from retinue.agents.backends.local.store import Source, locate, tried_marker
+from retinue.agents.messages import Emit, Notice, Progress
+from retinue.agents.sandbox.policy import Limits
+from retinue.agents.sandbox.supervisor import Launch, Module, Supervisor
+from retinue.ipc import wire
+from retinue.ipc.wire import RetinueError
+
+UNLIMITED = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
+
+_EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
+_FOR_THE_HUB = re.compile(r"HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE")
+
+
+async def obtain(entries: Sequence[str], home: Path, supervisor: Supervisor, emit: Emit) -> Source:
+    if not all(map(find_spec, _EXTRA)):
+        raise RetinueError(
+            "model",
+            "The local model needs Retinue's extra `local`. In Retinue's source folder, with the "
+            "Python that runs the daemon: python -m pip install '.[local]'. "
+            'Or put ANTHROPIC_API_KEY in secrets.env and set model.backend to "anthropic".',
+        )
+    sources = [locate(entry, home) for entry in entries]
+    marker = tried_marker(entries)
+    if marker.exists() and (present := [each for each in sources if os.path.isfile(each.path)]):
+        return present[0]
+    failures: list[str] = []
+    for source in sources:
+        if os.path.isfile(source.path) or not (reason := await _fetch(source, supervisor, emit)):
+            passed_over = f" Not available: {'; '.join(failures)}." if failures else ""
+            emit(Notice(f"The local model is {source.entry}.{passed_over}"))
+            with contextlib.suppress(OSError):  # a read-only cache serves all the same
+                marker.parent.mkdir(parents=True, exist_ok=True)
+                marker.touch()
+            return source
+        failures.append(f"{source.entry} ({reason})")
+    raise RetinueError(
+        "model",
+        f"No local model is available: {'; '.join(failures)}. "
+        "Check the network, or name a GGUF file in local.models.",
+    )
+
+
+async def _fetch(source: Source, supervisor: Supervisor, emit: Emit) -> str | None:
+    """The reason why it failed, if it did."""
+    if source.repo is None:
+        return f"there is no file {source.path}"
+    launch = Launch(
+        f"The download of {source.name}",
+        Module("retinue.agents.backends.local.fetch"),
+        Path("/"),
+        None,
+        UNLIMITED,
+        {name: value for name, value in os.environ.items() if _FOR_THE_HUB.fullmatch(name)},
+    )
+    failure = None
+    async with supervisor.start(launch) as run:
+        order = {"target": str(source.path.absolute()), "repo": source.repo, "file": source.file}
+        run.writer.write(wire.encode(order))
+        async for line in run.reader:
+            match wire.decode(line):
+                case {"error": str(reason)}:
+                    failure = reason
+                case progress:
+                    emit(Progress(**progress))
+        await run.wait()
+    return failure

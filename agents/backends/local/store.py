@@ -1,0 +1,44 @@
+"""Where the entries of `local.models` are on disk. All homes of a user share the downloads."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_PART = r"\w[\w.+-]*"
+_HUB_ENTRY = re.compile(rf"({_PART}/{_PART})(?:/((?:{_PART}/)*{_PART}\.gguf)|(?<!\.gguf))")
+
+
+@dataclass(frozen=True)
+class Source:
+    entry: str
+    path: Path
+    repo: str | None = None  # None for a file of the owner's own
+    file: str | None = None  # in the repository; None if its weights must be converted
+
+    @property
+    def name(self) -> str:
+        return Path(self.entry).name.removesuffix(".gguf")
+
+    @property
+    def converted(self) -> bool:
+        return self.repo is not None and self.file is None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "retinue", "models").expanduser()
+
+
+def locate(entry: str, home: Path) -> Source:
+    """What does not read as `owner/repo` or `owner/repo/file.gguf` is a path from the home."""
+    if not (hub := _HUB_ENTRY.fullmatch(entry)):
+        return Source(entry, home / os.path.expanduser(entry))
+    repo, file = hub.groups()
+    return Source(entry, cache_folder() / repo / (file or "converted-Q8_0.gguf"), repo, file)
+
+
+def tried_marker(entries: Sequence[str]) -> Path:
+    """Exists once this list has yielded a model, so what failed before it is not tried again."""
+    return cache_folder() / ".tried" / hashlib.sha256(repr(list(entries)).encode()).hexdigest()[:16]

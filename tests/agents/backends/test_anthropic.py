@@ -1,0 +1,279 @@
+import asyncio
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import pytest
+
+from retinue.agents.backends.pool import Backends
+from retinue.agents.messages import (
+    Context,
+    Image,
+    Message,
+    Notice,
+    Request,
+    Text,
+    Thinking,
+    Tool,
+    ToolResult,
+    ToolSpec,
+    Turn,
+    Usage,
+)
+from retinue.agents.sandbox.supervisor import Supervisor
+from retinue.agents.settings import Settings
+from retinue.ipc.wire import RetinueError
+from tests.support.standin import (
+    Gate,
+    StandIn,
+    clean_end,
+    drop,
+    error_event,
+    http_error,
+    redacted_thinking,
+    reply,
+    thinking,
+    tool,
+)
+
+KEY = "sk-dummy-0123"
+HELLO = Request("Be brief.", [Message("user", (Text("Hello"),))])
+NOTE = ToolSpec("note", "Takes a note.", {"type": "object"})
+
+
+@pytest.fixture
+def api():
+    with StandIn() as api:
+        yield api
+
+
+@pytest.fixture
+async def backends(tmp_path):
+    backends = Backends(Supervisor(tmp_path), tmp_path)
+    yield backends
+    await backends.close()
+
+
+@pytest.fixture
+def backend(api, backends):
+    def get(**model):
+        secrets = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": api.url}
+        return backends.get("anthropic", Settings(model=model), secrets)
+
+    return get
+
+
+@pytest.fixture
+def events():
+    return []
+
+
+@pytest.fixture
+def ask(backend, events):
+    async def ask(request=HELLO, **settings):
+        model = await backend(**settings).model("cheap", events.append)
+        return await model.respond(request, events.append)
+
+    return ask
+
+
+@dataclass
+class Chat:
+    model: object
+    messages: list = field(default_factory=lambda: list(HELLO.messages))
+
+    async def ask(self, emit):
+        return await self.model.respond(Request("Be brief.", self.messages, [NOTE]), emit)
+
+    async def add(self, message):
+        self.messages.append(message)
+
+
+def shown(events):
+    return "".join(event.text for event in events if isinstance(event, Text))
+
+
+async def failure(call):
+    with pytest.raises(RetinueError) as caught:
+        await call
+    return caught.value
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+async def test_text_is_passed_on_before_the_reply_ends(api, ask, events):
+    usage = {"input_tokens": 3, "output_tokens": 4, "cache_read_input_tokens": 5}
+    api.script(reply("Hel", gate := Gate(), "lo", usage=usage | {"cache_creation_input_tokens": 6}))
+    call = asyncio.create_task(ask())
+    await until(lambda: events)
+    assert events == [Text("Hel")]
+    gate.open()
+    answer = await call
+    assert (answer.blocks, answer.stop) == ((Text("Hello"),), "end")
+    assert answer.usage == Usage(3, 4, 5, 6)
+
+
+async def test_a_turn_sends_thinking_back_and_only_ever_appends(api, backend):
+    both_running = asyncio.Barrier(2)
+
+    async def note(input):
+        await both_running.wait()
+        return input["text"]
+
+    calls = tool("note", text="a"), tool("note", text="")
+    api.script(reply(thinking("Hm"), "First", redacted_thinking(), thinking(""), *calls), "Done")
+    chat = Chat(await backend().model("cheap", print))
+    assert await backend().run(Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)) == "end"
+    first, second = api.requests
+    assert not api.rejected
+    kinds = [block["type"] for block in second["messages"][1]["content"]]
+    assert kinds == ["thinking", "text", "redacted_thinking", "thinking", "tool_use", "tool_use"]
+    assert {**second, "messages": second["messages"][:1]} == first
+    assert first["cache_control"] == first["system"][-1]["cache_control"] == {"type": "ephemeral"}
+
+    edited = Request("Be long.", chat.messages[:-1], [NOTE])
+    assert (await failure(chat.model.respond(edited, print))).kind == "rejected"
+
+
+async def test_a_failure_beside_other_calls_comes_out_bare(api, backend):
+    class FullDisk(Chat):
+        async def add(self, message):
+            if message.role == "user":
+                raise RetinueError("storage", "The disk is full.")
+
+    api.script(reply(tool("note"), tool("note")))
+    chat = FullDisk(await backend().model("cheap", print))
+    tools = [Tool(NOTE, lambda _: asyncio.sleep(0, "ok"), parallel=True)]
+    assert (await failure(backend().run(Turn(chat, tools, print, 5)))).kind == "storage"
+
+
+async def test_neighbours_merge_with_results_first_and_nothing_blank(api, ask):
+    api.script(reply(tool("note")))
+    asked = Message("assistant", (Thinking("unsigned"), *(await ask()).blocks))
+    messages = [
+        *HELLO.messages,
+        asked,
+        Message("user", (Context("It is noon."), Text(" "), Image("image/png", "AAAA"))),
+        Message("assistant", ()),
+        Message("user", (ToolResult(asked.calls[0].id, "bad \udc80", is_error=True),)),
+    ]
+    await ask(Request("", messages))
+    *_, last = api.requests[-1]["messages"]
+    assert [block["type"] for block in last["content"]] == ["tool_result", "text", "image"]
+    assert last["content"][0]["is_error"]
+
+
+async def test_lone_surrogates_from_the_model_are_replaced(api, ask, events):
+    api.script(reply(thinking("\ud800"), "a\ud800", tool("note", text="b\udfff")))
+    thought, text, call = (await ask()).blocks
+    assert (thought.text, text.text, call.input) == ("\ufffd", "a\ufffd", {"text": "b\ufffd"})
+    assert shown(events) == "a\ufffd"
+
+
+@pytest.mark.parametrize("stop", ["max_tokens", "model_context_window_exceeded"])
+async def test_a_call_that_was_cut_short_is_left_out(api, ask, stop):
+    api.script(reply("Saving", tool("note", text="half"), stop=stop))
+    answer = await ask()
+    assert (answer.blocks, answer.stop) == ((Text("Saving"),), "max_tokens")
+
+
+@pytest.mark.parametrize("fault", [error_event(), clean_end(), drop(), Gate()])
+async def test_a_broken_stream_is_retried_with_nothing_shown_twice(api, ask, events, fault):
+    api.script(reply("One tw", fault), reply("One", " two three"))
+    answer = await ask(silence_seconds=1)
+    assert answer.blocks == (Text("One two three"),)
+    assert events == [Text("One tw"), Text("o three")]
+
+
+async def test_a_retry_in_other_words_is_announced(api, ask, events):
+    api.script(reply("One twelve", drop()), reply("One t", "wo"))
+    assert (await ask()).blocks == (Text("One two"),)
+    assert [type(event) for event in events] == [Text, Notice, Text]
+    assert events[-1] == Text("two")
+
+
+async def test_retries_end_at_the_deadline(api, ask):
+    api.responder = lambda _: reply("Half", clean_end())
+    assert (await failure(ask(retry_seconds=0.5))).kind == "model"
+    assert 2 <= len(api.requests) <= 3
+
+
+async def test_a_short_rate_limit_is_waited_out(api, ask):
+    api.script(http_error(429, "rate_limit_error", headers={"retry-after": "0.1"}))
+    assert (await ask()).blocks == (Text("ok"),)
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "advice"),
+    [
+        (http_error(429, "rate_limit_error", "", {"retry-after": "86400"}), "rate_limited", "24 h"),
+        (http_error(401, "authentication_error", f"{KEY} is wrong"), "auth", "secrets.env"),
+        (http_error(400, "invalid_request_error", "prompt is too long"), "overflow", "new session"),
+        (http_error(400, "invalid_request_error", "bad image"), "rejected", "bad image"),
+        (http_error(413, "request_too_large"), "rejected", "Change the message"),
+        (http_error(404, "not_found_error"), "model", "model.cheap"),
+        (reply(error_event("invalid_request_error", "filtered")), "rejected", "filtered"),
+    ],
+)
+async def test_what_a_retry_cannot_help_fails_at_once(api, ask, answer, kind, advice):
+    api.script(answer)
+    error = await failure(ask())
+    assert (error.kind, len(api.requests)) == (kind, 1)
+    assert advice in str(error)
+    assert KEY not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("secrets", "kind", "named"),
+    [
+        ({}, "auth", "model.backend"),
+        ({"ANTHROPIC_API_KEY": "“sk-dummy”"}, "auth", "secrets.env"),
+        ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "127.0.0.1"}, "settings", "http://"),
+        ({"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://[::1]:x"}, "settings", "URL"),
+    ],
+)
+async def test_unusable_secrets_are_named(api, backends, monkeypatch, secrets, kind, named):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    backend = backends.get("anthropic", Settings(), {"ANTHROPIC_BASE_URL": api.url} | secrets)
+    error = await failure(backend.model("cheap", print))
+    assert error.kind == kind
+    assert named in str(error)
+
+
+async def test_the_models_api_is_asked_once_and_obeyed(api, backend, ask):
+    api.window = 5000
+    models = await asyncio.gather(*(backend().model("cheap", print) for _ in range(5)))
+    assert {model.info.window for model in models} == {5000}
+    await ask(max_tokens=100_000, effort="low")
+    await ask(thinking=False)
+    assert api.model_lookups == [Settings().model.cheap]
+    free, told = api.requests
+    assert (free["max_tokens"], free["output_config"]) == (64_000, {"effort": "low"})
+    assert (free["thinking"], told["thinking"]) == ({"type": "adaptive"}, {"type": "disabled"})
+
+
+async def test_a_server_with_no_models_api_serves_too(api, backend, ask):
+    api.has_models_api = False
+    await ask()
+    assert "thinking" not in api.requests[0]
+    assert (await backend(window=4000).model("cheap", print)).info.window == 4000
+    assert len(api.model_lookups) == 1
+
+
+async def test_two_hundred_streams_are_open_at_once(api, ask):
+    gate = Gate()
+    api.responder = lambda _: reply("a", gate, "b")
+    calls = asyncio.gather(*(ask() for _ in range(200)))
+    await until(lambda: len(api.requests) == 200)
+    gate.open()
+    assert {answer.blocks for answer in await calls} == {(Text("ab"),)}
+
+
+def test_the_entry_point_imports_nothing_heavy():
+    code = "import sys, retinue.agents.backends.pool; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
+    assert not {"anthropic", "httpx2", "numpy", "huggingface_hub", "xllamacpp"} & set(loaded)

@@ -1,0 +1,177 @@
+"""Everything that is done in a granted folder, each thing in a sandboxed run of its own.
+
+The daemon opens no file there, and a run may write only if its job is to write.
+"""
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+
+from retinue.agents.knowledge.channel import Handlers, InsidePath, Packed, checked, exchange
+from retinue.agents.knowledge.inquiry import Answer, Inquiry
+from retinue.agents.messages import Model, ToolSpec
+from retinue.agents.sandbox.policy import Limits, Policy
+from retinue.agents.sandbox.supervisor import Finished, Launch, Module, Supervisor
+from retinue.agents.settings import LimitSettings
+from retinue.agents.worker import specs
+from retinue.agents.worker.pipe import pack
+from retinue.ipc import wire
+from retinue.ipc.wire import Json, RetinueError
+
+__all__ = ["Answer", "FileChange", "Folder", "Journal", "Workers"]
+
+SHELL_CHARS = 16_000
+SMALL_SHELL_CHARS = 1_500
+
+_WORKER = Module("retinue.agents.worker.main")
+_SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """`path` has passed the grant check. `network` is for its shell and scripts alone."""
+
+    path: Path
+    label: str
+    write: bool = False
+    shell: bool = False
+    network: bool = False
+    knowledge_base: bool = False
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return specs.READING + specs.WRITING * self.write + (specs.SHELL,) * self.shell
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """`path` is relative to the folder. None stands for no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+# Awaited before the file is replaced. If it raises, the run ends and the file stays as it was.
+Journal = Callable[[FileChange], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class _Report:
+    path: InsidePath
+    before: Packed | None
+    after: Packed
+
+
+_REPORT = TypeAdapter(_Report)
+_TEXT = TypeAdapter(str)
+_COMMAND = TypeAdapter[list[str]](Annotated[list[str], Field(min_length=1)])
+
+
+class Workers:
+    def __init__(self, supervisor: Supervisor, limits: LimitSettings) -> None:
+        self._supervisor = supervisor
+        self._steps = limits.steps
+        self._limits = Limits(
+            limits.run_seconds, limits.run_memory_mb * 2**20, limits.run_output_bytes
+        )
+
+    async def ask(self, folder: Folder, question: str, model: Model, journal: Journal) -> Answer:
+        """Have a sub-agent answer from the folder."""
+        if not question.strip():
+            raise RetinueError("invalid", "The question is empty. Say what you want to know.")
+        inquiry = Inquiry(question, model, folder.tools, self._steps)
+        room = SMALL_SHELL_CHARS if model.info.small else SHELL_CHARS
+
+        async def run_command(params: object) -> str | RetinueError:
+            command = inquiry.claim_command(params)
+            try:
+                return await self._shell(folder, command, room)
+            except RetinueError as error:
+                return error
+
+        handlers: Handlers = {
+            "model/respond": inquiry.respond,
+            **({"change/record": _recorder(journal)} if folder.write else {}),
+            **({"shell/run": run_command} if folder.shell else {}),
+        }
+        params = {
+            "access": _access(folder),
+            "question": question,
+            "tools": [spec.name for spec in folder.tools],
+            "steps": self._steps,
+            "small": model.info.small,
+        }
+        ending = await self._work(folder, folder.write, "question/answer", params, handlers)
+        return inquiry.conclude(ending)
+
+    async def file_tool(self, folder: Folder, name: str, input: Json, journal: Journal) -> str:
+        writes = any(spec.name == name for spec in specs.WRITING)
+        if writes and not folder.write:
+            raise RetinueError(
+                "refused", f"{folder.label} is read-only. Its owner can change that."
+            )
+        params = {"access": _access(folder), "name": name, "input": input}
+        handlers = {"change/record": _recorder(journal)} if writes else {}
+        return checked(_TEXT, await self._work(folder, writes, "tool/run", params, handlers))
+
+    async def shell(self, folder: Folder, command: str) -> str:
+        """What a command printed and how it failed, short enough for a model to read."""
+        return await self._shell(folder, command, SHELL_CHARS)
+
+    async def script(self, folder: Folder, operation: str) -> Finished:
+        found = await self._work(folder, False, "script/find", {"operation": operation}, {})
+        return await self._run(folder, checked(_COMMAND, found))
+
+    async def restore(self, folder: Folder, change: FileChange) -> None:
+        """Undo a change, even in a folder that has since been made read-only."""
+        params = {"path": change.path, "before": pack(change.before), "after": pack(change.after)}
+        await self._work(folder, True, "change/restore", params, {})
+
+    async def _shell(self, folder: Folder, command: str, room: int) -> str:
+        finished = await self._run(folder, [_SHELL, "-c", command])
+        output = finished.output.decode(errors="replace").rstrip()
+        if (excess := len(output) - room) > 0:
+            head, tail = output[: room // 2], output[-room // 2 :]
+            output = f"{head}\n[{excess:,} characters left out]\n{tail}"
+        cut = "[the rest passed limits.run_output_bytes]" if finished.truncated else ""
+        status = f"[exit status {finished.status}]" if finished.status else ""
+        return "\n".join(filter(None, (output, cut, status))) or "[no output]"
+
+    async def _run(self, folder: Folder, command: Sequence[str]) -> Finished:
+        policy = _policy(folder, folder.write, folder.network)
+        launch = Launch(folder.label, command, folder.path, policy, self._limits)
+        return await self._supervisor.run(launch)
+
+    async def _work(
+        self, folder: Folder, write: bool, method: str, params: Json, handlers: Handlers
+    ) -> object:
+        policy = _policy(folder, write, network=False)
+        launch = Launch(folder.label, _WORKER, folder.path, policy, self._limits)
+        async with self._supervisor.start(launch) as run:
+            with contextlib.suppress(EOFError):
+                request = wire.request(0, method, params)
+                return await exchange(run.reader, run.writer, request, handlers, run.paused)
+            await run.wait()
+            raise RetinueError("crashed", f"{folder.label} ended without answering. Try again.")
+
+
+def _policy(folder: Folder, write: bool, network: bool) -> Policy:
+    return Policy((folder.path,), (folder.path,) if write else (), network)
+
+
+def _access(folder: Folder) -> Json:
+    return {"write": folder.write, "knowledge_base": folder.knowledge_base}
+
+
+def _recorder(journal: Journal) -> Callable[[object], Awaitable[None]]:
+    async def record(params: object) -> None:
+        report = checked(_REPORT, params)
+        await journal(FileChange(report.path, report.before, report.after))
+
+    return record

@@ -1,0 +1,93 @@
+"""The text in a file. Each parser is imported when it is first needed."""
+
+import io
+import os
+
+from retinue.agents.worker.disk import MAX_FILE
+from retinue.ipc.wire import RetinueError
+
+_MEDIA = ".png .jpg .jpeg .gif .webp .heic .mp3 .m4a .ogg .flac .wav .mp4 .mov .mkv .webm"
+_BINARY = frozenset(f"{_MEDIA} .zip .gz .xz .zst .7z .pyc .so .woff2 .doc .xls .xlsx .pptx".split())
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_WORD_PARTS = ("word/document.xml", "word/footnotes.xml", "word/endnotes.xml")
+_WORD_MARKS = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def is_binary(path: str) -> bool:
+    return _suffix(path) in _BINARY
+
+
+def is_document(path: str) -> bool:
+    """Whether its text has to be extracted, and so cannot be edited."""
+    return _suffix(path) in (".pdf", ".docx")
+
+
+def text_of(path: str, data: bytes, markup: bool) -> str:
+    """Text with LF line endings. Without `markup`, HTML is reduced to what a reader sees."""
+    if is_document(path):
+        return _extract(path, data)
+    if is_binary(path) or b"\0\0\0" in data[:4096]:
+        raise RetinueError("binary", f"{path} is a binary file of {len(data):,} bytes, not text.")
+    text = _plain(path, data)
+    if not markup and _suffix(path) in (".html", ".htm", ".xhtml"):
+        from retinue.agents.worker.webpage import visible_text
+
+        return visible_text(text)
+    return text
+
+
+def _plain(path: str, data: bytes) -> str:
+    # A search reads every file, and `decode` would take most of its time over clean UTF-8.
+    text = data.decode("utf_8_sig", "replace").replace("\r\n", "\n")
+    if not any(sign in text for sign in "\ufffd\0\r"):
+        return text
+    from retinue.agents.text import decode
+
+    return decode(data, path).text
+
+
+def _extract(path: str, data: bytes) -> str:
+    try:
+        text = _pdf(data) if _suffix(path) == ".pdf" else _docx(data)
+    except Exception as error:  # On a damaged file, these parsers raise errors of every type.
+        advice = f"{path} is damaged or needs a password ({error}). Save a fresh copy."
+        raise RetinueError("invalid", advice) from error
+    if not text.strip():
+        raise RetinueError("invalid", f"{path} holds no text. If it is a scan, run OCR on it.")
+    return text
+
+
+def _pdf(data: bytes) -> str:
+    from pypdf import PdfReader
+
+    pages = enumerate((page.extract_text() for page in PdfReader(io.BytesIO(data)).pages), 1)
+    return "\n".join(f"[page {number}]\n{text.strip()}" for number, text in pages if text.strip())
+
+
+def _docx(data: bytes) -> str:
+    """A line for each paragraph or table row, with tracked changes accepted."""
+    from xml.etree import ElementTree
+    from zipfile import ZipFile
+
+    def words(element: ElementTree.Element) -> str:
+        tag = element.tag.removeprefix(_WORD)
+        if tag in ("pPr", "del", "moveFrom") or tag.endswith("}Fallback"):
+            return ""
+        if tag == "t":
+            return element.text or ""
+        if tag == "tr":
+            cells = (
+                " ".join(words(cell).split()) for cell in element if cell.tag != f"{_WORD}trPr"
+            )
+            return " | ".join(cells) + "\n"
+        return _WORD_MARKS.get(tag, "") + "".join(map(words, element)) + "\n" * (tag == "p")
+
+    with ZipFile(io.BytesIO(data)) as archive:
+        parts = [name for name in _WORD_PARTS if name in archive.namelist()]
+        if sum(archive.getinfo(name).file_size for name in parts) > MAX_FILE:
+            raise ValueError(f"it unpacks to more than {MAX_FILE:,} bytes")
+        return "".join(words(ElementTree.fromstring(archive.read(name))) for name in parts)

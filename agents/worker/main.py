@@ -1,0 +1,42 @@
+"""The worker: already confined to its folder, it answers one request from the daemon and ends."""
+
+from retinue.agents.worker import disk, editing, pipe
+from retinue.agents.worker.files import Files
+from retinue.ipc import wire
+from retinue.ipc.wire import Json, RetinueError
+
+
+def _record(path: str, before: bytes | None, after: bytes | None) -> None:
+    change = {"path": path, "before": pipe.pack(before), "after": pipe.pack(after)}
+    pipe.call("change/record", change)
+
+
+def _handle(method: str, params: Json) -> object:
+    match method:
+        case "question/answer":
+            from retinue.agents.worker.subagent import answer
+
+            return answer(Files(_record, small=params["small"], **params.pop("access")), **params)
+        case "tool/run":
+            return Files(_record, **params["access"]).run(params["name"], params["input"])
+        case "script/find":
+            from retinue.agents.worker.scripts import command_for
+
+            return command_for(params["operation"])
+        case "change/restore":
+            before, after = pipe.unpack(params["before"]), pipe.unpack(params["after"])
+            editing.restore(params["path"], before, after)
+            return None
+    raise RetinueError("protocol", f"A worker has no method {method}.", wire.METHOD_NOT_FOUND)
+
+
+def main() -> None:
+    request = pipe.receive()
+    try:
+        response = wire.success(request["id"], _handle(request["method"], request["params"]))
+    except RetinueError as error:
+        response = wire.failure(request["id"], error)
+    except OSError as error:
+        path = request["params"].get("path") or error.filename or "."
+        response = wire.failure(request["id"], disk.explain(error, path))
+    pipe.send(response)

@@ -1,0 +1,103 @@
+"""The files under a folder, without those that git would ignore or that look like credentials."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from retinue.agents.worker import disk
+from retinue.agents.worker.credentials import is_credential_path
+from retinue.ipc.wire import RetinueError
+
+_SKIPPED = {".git", ".hg", ".svn", ".obsidian", ".trash"}
+_IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")  # a later one overrules
+_TOKEN = re.compile(r"(?<![^/])\*\*(?:/|$)|\*+|\[[!^]?+.[^]]*]|\\?.")
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".+", "?": "[^/]"}
+
+
+def _regex(token: re.Match[str]) -> str:
+    text = token[0]
+    if text in _WILDCARDS and (text != "**" or token.string[: token.start()][-1:] in "/"):
+        return _WILDCARDS[text]
+    if text[0] == "*":
+        return "[^/]*"
+    if text[0] == "[" and len(text) > 1:
+        negated = text[1] in "!^"
+        members = "-".join(map(re.escape, text[1 + negated : -1].split("-")))
+        return f"[{'^/' * negated}{members}]"
+    return re.escape(text[-1])
+
+
+class _Rules:
+    """One folder's ignore patterns. The last one that matches decides."""
+
+    def __init__(self, prefix: str, lines: list[str]) -> None:
+        self._start = len(prefix)
+        self._rules: list[tuple[re.Pattern[str], bool, bool, bool]] = []
+        for line in reversed(lines):
+            pattern = re.sub(r"(?<!\\) +$", "", line).removeprefix("!")
+            if not pattern or line.startswith("#"):
+                continue
+            glob = pattern.removesuffix("/")
+            try:
+                regex = re.compile(_TOKEN.sub(_regex, glob.removeprefix("/")), re.DOTALL)
+            except re.error:  # such as [z-a], which matches nothing in git either
+                continue
+            self._rules.append((regex, "/" in glob, glob != pattern, not line.startswith("!")))
+
+    def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
+        below = path[self._start :]
+        for regex, anchored, folders_only, ignored in self._rules:
+            if (is_folder or not folders_only) and regex.fullmatch(below if anchored else name):
+                return ignored
+        return None
+
+
+def _with_rules_of(prefix: str, outer: list[_Rules]) -> list[_Rules]:
+    lines: list[str] = []
+    for name in _IGNORE_FILES:
+        try:
+            lines += os.fsdecode(disk.read(prefix + name)).removeprefix("\ufeff").splitlines()
+        except (OSError, RetinueError):
+            continue
+    return [_Rules(prefix, lines), *outer] if lines else outer
+
+
+def _is_ignored(rules: list[_Rules], path: str, name: str, is_folder: bool) -> bool:
+    for layer in rules:
+        if (verdict := layer.ignores(path, name, is_folder)) is not None:
+            return verdict
+    return False
+
+
+def walk(top: str) -> Iterator[str]:
+    """Relative paths, nearest first. A folder that is not entered is listed with a final slash.
+
+    `top` itself is entered even if it is ignored, since it was asked for by name.
+    """
+    start = disk.resolve(top)
+    prefix, inherited = "", list[_Rules]()
+    for part in start.split("/") if start != "." else ():
+        inherited = _with_rules_of(prefix, inherited)
+        prefix += f"{part}/"
+    queue = [(prefix, inherited)]
+    for folder, outer in queue:
+        try:
+            entries = sorted(os.scandir(folder or "."), key=lambda entry: entry.name)
+        except OSError:
+            if folder == prefix:
+                raise
+            yield folder
+            continue
+        rules = _with_rules_of(folder, outer)
+        for entry in entries:
+            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
+            if entry.name in _SKIPPED or _is_ignored(rules, path, entry.name, is_folder):
+                continue
+            if is_folder:
+                queue.append((f"{path}/", rules))
+            elif is_credential_path(path):
+                continue
+            elif not entry.is_symlink():
+                yield path
+            elif not is_credential_path(disk.resolve(path)):
+                yield f"{path}/" if os.path.isdir(path) else path

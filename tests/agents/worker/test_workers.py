@@ -1,0 +1,213 @@
+"""Workers in the kernel's sandbox, with a scripted model."""
+
+import asyncio
+import os
+from dataclasses import replace
+
+import pytest
+
+from retinue.agents.knowledge.workers import FileChange, Folder, Workers
+from retinue.agents.messages import ModelInfo, Reply, Text, ToolCall
+from retinue.agents.sandbox.supervisor import Supervisor
+from retinue.agents.settings import LimitSettings
+from retinue.agents.worker.files import Files
+from retinue.ipc.wire import RetinueError
+from tests.agents.worker.samples import docx, pdf, put
+
+
+class Scripted:
+    """Each step is an answer, an error to raise, or a list of (tool, input) calls."""
+
+    def __init__(self, *steps, small=False, before=None):
+        self.info = ModelInfo("scripted", 8192, small)
+        self.requests = []
+        self._steps = list(steps)
+        self._before = before
+
+    async def respond(self, request, emit):
+        self.requests.append(request)
+        if self._before:
+            await self._before()
+        match self._steps.pop(0):
+            case str(text):
+                return Reply((Text(text),), "end")
+            case list(calls):
+                blocks = (ToolCall(f"c{n}", *call) for n, call in enumerate(calls))
+                return Reply(tuple(blocks), "tool_use")
+            case error:
+                raise error
+
+    @property
+    def last_read(self):
+        return [block.text for block in self.requests[-1].messages[-1].blocks]
+
+
+class Journal(list):
+    async def __call__(self, change):
+        self.append(change)
+
+
+@pytest.fixture
+def kb(tmp_path):
+    put(tmp_path, {"kb/boiler.md": "Serviced in May.\n", "kb-old/a.md": "canary"})
+    return Folder(tmp_path.resolve() / "kb", "kb", knowledge_base=True)
+
+
+@pytest.fixture
+def supervisor(tmp_path):
+    return Supervisor(tmp_path / "home")
+
+
+@pytest.fixture
+def workers(supervisor):
+    return Workers(supervisor, LimitSettings(steps=3))
+
+
+async def failure(work):
+    with pytest.raises(RetinueError) as caught:
+        await work
+    return f"{caught.value.kind}: {caught.value}"
+
+
+async def test_a_sub_agent_reads_the_status_first_and_names_what_it_used(workers, kb):
+    word = docx("<p><r><t>boiler lease</t></r></p>")
+    put(kb.path, {"STATUS.md": "All current.", "a.pdf": pdf("boiler warranty"), "b.docx": word})
+    calls = [("file_search", {"query": "boiler"}), ("file_read", {"path": "./boiler.md"})]
+    model = Scripted(calls, "May (boiler.md:1, a.pdf:2).")
+    answer = await workers.ask(kb, "When?", model, Journal())
+    assert (answer.text, answer.sources) == ("May (boiler.md:1, a.pdf:2).", ["boiler.md", "a.pdf"])
+    first = model.requests[0]
+    assert "All current." in first.messages[0].blocks[0].text
+    assert [tool.name for tool in first.tools] == ["file_read", "file_list", "file_search"]
+    assert "b.docx:1: boiler lease" in model.last_read[0]
+
+
+async def test_a_small_model_is_handed_the_passages(workers, kb):
+    model = Scripted("In May.", small=True)
+    answer = await workers.ask(kb, "When was the boiler serviced?", model, Journal())
+    assert "boiler.md:1: Serviced in May." in model.last_read[0]
+    assert answer.sources == ["boiler.md"]
+
+
+async def test_the_kernel_refuses_every_way_out(workers, kb, monkeypatch):
+    outside = kb.path.with_name("kb-old")
+    os.symlink(outside / "a.md", kb.path / "link.md")
+    calls = [("file_read", {"path": p}) for p in ("../kb-old/a.md", f"{outside}/a.md", "link.md")]
+    calls += [
+        ("file_list", {"path": "../kb-old/"}),
+        ("file_search", {"path": "..", "query": "can"}),
+    ]
+    calls += [("file_write", {"path": p, "content": "x"}) for p in ("../kb-old/new", "link.md")]
+    model, journal = Scripted(calls, "Refused."), Journal()
+    answer = await workers.ask(replace(kb, write=True), "Go out.", model, journal)
+    assert [text[:18] for text in model.last_read] == ["The kernel refused"] * len(calls)
+    assert (answer.sources, journal, os.listdir(outside)) == ([], [], ["a.md"])
+
+    monkeypatch.chdir(kb.path)  # The control: unconfined, the same code gets through.
+    unconfined = Files(lambda *change: None, write=True, knowledge_base=True)
+    assert all(unconfined.run(*call) for call in calls)
+    assert (outside / "a.md").read_text() == "x"
+
+
+async def test_a_long_line_and_a_line_separator_cross_the_pipe(workers, kb):
+    text = "a\u2028b" + "é" * 70 * 1024
+    model, journal = (
+        Scripted([("file_write", {"path": "n/a.md", "content": text})], text),
+        Journal(),
+    )
+    assert (await workers.ask(replace(kb, write=True), text, model, journal)).text == text
+    assert journal == [FileChange("n/a.md", None, text.encode())]
+    assert (await workers.file_tool(kb, "file_read", {"path": "n/a.md"}, journal))[
+        :6
+    ] == "1: a\u2028b"
+    await workers.restore(kb, journal[0])
+    assert os.listdir(kb.path / "n") == []
+
+
+async def test_an_edit_is_journalled_first_keeps_the_mode_and_can_be_undone(workers, kb):
+    file, changes = kb.path / "boiler.md", []
+    file.chmod(0o764)
+
+    async def journal(change):
+        assert file.read_bytes() == change.before
+        changes.append(change)
+
+    edit = {"path": "boiler.md", "old": "May", "new": "June"}
+    assert "read-only" in await failure(workers.file_tool(kb, "file_edit", edit, journal))
+    await workers.file_tool(replace(kb, write=True), "file_edit", edit, journal)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("Serviced in June.\n", 0o764)
+    for _ in range(2):
+        await workers.restore(kb, changes[0])
+        assert (file.read_text(), file.stat().st_mode & 0o777) == ("Serviced in May.\n", 0o764)
+    file.write_text("by hand")
+    assert (await failure(workers.restore(kb, changes[0]))).startswith("conflict")
+    assert file.read_text() == "by hand"
+
+
+async def test_a_write_that_cannot_be_journalled_leaves_no_trace(workers, kb):
+    async def journal(change):
+        raise RetinueError("failed", "Disk full.")
+
+    write = {"path": "boiler.md", "content": "x"}
+    work = workers.file_tool(replace(kb, write=True), "file_write", write, journal)
+    assert await failure(work) == "failed: Disk full."
+    assert {file.name: file.read_text() for file in kb.path.iterdir()} == {
+        "boiler.md": "Serviced in May.\n"
+    }
+
+
+@pytest.mark.parametrize(
+    ("steps", "said"),
+    [
+        ([" "], "empty reply"),
+        ([[("file_list", {})]] * 3, "limits.steps"),
+        ([RetinueError("auth", "No key.")], "auth: No key."),
+    ],
+)
+async def test_a_query_that_fails_says_why(workers, kb, steps, said):
+    assert said in await failure(workers.ask(kb, "When?", Scripted(*steps), Journal()))
+
+
+async def test_the_clock_runs_for_the_worker_but_not_for_the_model(supervisor, kb):
+    hurried = Workers(supervisor, LimitSettings(run_seconds=0.001))
+    assert (await failure(hurried.ask(kb, "?", Scripted("May"), Journal()))).startswith("timeout")
+    slow = Scripted("May", before=lambda: asyncio.sleep(2.1))
+    patient = Workers(supervisor, LimitSettings(run_seconds=2))
+    assert (await patient.ask(kb, "?", slow, Journal())).text == "May"
+
+
+async def test_a_worker_that_is_killed_is_reported_as_a_crash(workers, supervisor, kb):
+    async def kill():
+        os.kill(supervisor.runs[0].pid, 15)
+        with pytest.raises(RetinueError):
+            await supervisor.runs[0].wait()
+
+    model = Scripted("May", before=kill)
+    assert (await failure(workers.ask(kb, "?", model, Journal()))).startswith("crashed")
+
+
+async def test_a_sub_agents_shell_is_offered_only_if_granted_and_is_confined(workers, kb):
+    calls = [("shell", {"command": c}) for c in ("cat boiler.md", "echo > new", "a\0", None)]
+    model = Scripted(calls, "Done.", calls[:1], "Done.")
+    await workers.ask(replace(kb, shell=True), "Run.", model, Journal())
+    read, touched, nul, missing = model.last_read
+    assert read == "Serviced in May."
+    assert touched.endswith("Permission denied\n[exit status 1]")
+    assert "NUL" in nul and "`command`" in missing
+    await workers.ask(kb, "Run.", model, Journal())
+    assert "no tool shell" in model.last_read[0]
+
+
+async def test_long_shell_output_keeps_both_ends(workers, kb):
+    output = await workers.shell(kb, "seq 50000; exit 3")
+    assert output.startswith("1\n2\n") and output.endswith("50000\n[exit status 3]")
+    assert len(output) < 17_000
+
+
+async def test_scripts_run_without_the_executable_bit(workers, kb):
+    scripts = {"scripts/show.sh": "cat boiler.md; exit 2", "scripts/echo": "#!/bin/cat\nhi"}
+    put(kb.path, scripts)
+    finished = await workers.script(kb, "show")
+    assert (finished.status, finished.output) == (2, b"Serviced in May.\n")
+    assert (await workers.script(kb, "echo")).output == b"#!/bin/cat\nhi"
+    assert "Operations: echo, show." in await failure(workers.script(kb, "../boiler.md"))

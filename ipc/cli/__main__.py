@@ -1,0 +1,5 @@
+import sys
+
+from retinue.ipc.cli.main import main
+
+sys.exit(main())

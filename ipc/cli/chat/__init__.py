@@ -1,0 +1,1 @@
+"""Chatting from a terminal or a script."""

@@ -1,0 +1,74 @@
+"""The line editor: history, paste, completion and the status line."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+
+from retinue.ipc import slash
+from retinue.ipc.cli import output
+
+HISTORY_FILE = "input-history"
+
+
+class Editor:
+    """For one agent: what was typed to it is kept in its own folder."""
+
+    def __init__(self, agent_folder: str, completions: dict[str, list[str]]) -> None:
+        keys = KeyBindings()
+        keys.add("escape", "enter")(_new_line)
+        self._session: PromptSession[str] = PromptSession(
+            history=_PrivateHistory(os.path.join(agent_folder, "sessions", HISTORY_FILE)),
+            completer=_SlashCompleter(completions),
+            complete_while_typing=Condition(lambda: get_app().current_buffer.text[:1] == "/"),
+            key_bindings=keys,
+            prompt_continuation="  ",
+            enable_suspend=True,
+        )
+
+    def read(self, status: str) -> str:
+        """Raises `KeyboardInterrupt` for Ctrl-C, and `EOFError` for Ctrl-D."""
+
+        def prompt() -> StyleAndTextTuples:
+            above = "" if get_app().is_done else f"{output.plain(status)}\n"
+            return [("ansibrightblack", above), ("ansigreen bold", "› ")]
+
+        return self._session.prompt(prompt)
+
+
+def _new_line(event: KeyPressEvent) -> None:
+    event.current_buffer.insert_text("\n")
+
+
+class _PrivateHistory(FileHistory):
+    def store_string(self, string: str) -> None:
+        # Behind a forwarded socket, or once the agent is renamed, the folder is not there.
+        with contextlib.suppress(OSError, UnicodeError):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(os.path.dirname(self.filename), 0o700)
+            os.close(os.open(self.filename, os.O_CREAT | os.O_WRONLY, 0o600))
+            super().store_string(string)
+
+
+class _SlashCompleter(Completer):
+    def __init__(self, arguments: dict[str, list[str]]) -> None:
+        self._arguments = arguments
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        match document.text_before_cursor.split(" "):
+            case [word] if word.startswith("/"):
+                for name, command in slash.COMMANDS.items():
+                    if name.startswith(word[1:]):
+                        yield Completion(f"/{name}", -len(word), display_meta=command.summary)
+            case [command_word, word]:
+                for argument in self._arguments.get(command_word, ()):
+                    if argument.startswith(word):
+                        yield Completion(argument, -len(word))

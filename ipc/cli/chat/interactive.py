@@ -1,0 +1,129 @@
+"""The chat that goes on until Ctrl-D."""
+
+import sys
+
+from retinue.ipc import slash
+from retinue.ipc.cli import output
+from retinue.ipc.cli.chat import message, review
+from retinue.ipc.cli.chat.editor import Editor
+from retinue.ipc.cli.chat.live import LiveView
+from retinue.ipc.cli.chat.render import Renderer
+from retinue.ipc.cli.chat.turn import take_turn
+from retinue.ipc.cli.chat.view import PlainView, can_draw
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json, RetinueError
+
+_KEYS = "Alt-Enter adds a line. Ctrl-C cancels a turn. Ctrl-D or `/quit` leaves."
+
+
+class InteractiveChat:
+    def __init__(
+        self,
+        cli: Cli,
+        session: str | None,
+        role: str | None,
+        tier: str | None,
+        folder: str | None,
+        attachments: list[Json],
+    ) -> None:
+        self._cli = cli
+        self._render = Renderer()
+        self._chat = slash.Conversation(cli.call("agent/show")["name"], session, tier)
+        self._role = role
+        self._folder = folder
+        self._attachments = attachments
+        self._confirmed = False
+        self._agents_tier = ""
+
+    def run(self) -> None:
+        chat = self._chat
+        self._print(f"Talking to `{chat.agent}`. `/help` lists the commands; Ctrl-D leaves.")
+        if chat.session:
+            print()
+            self._print(slash.run(f"/sessions {chat.session}", self._cli.call, chat))
+        while self._talk_to_agent():
+            # These were given for the first agent, and are not another's to see.
+            self._role, self._folder, self._attachments = None, None, []
+        if chat.session:
+            output.note(f"To continue: retinue chat -a {chat.agent} -s {chat.session}")
+
+    def _talk_to_agent(self) -> bool:
+        """Until the owner leaves, or turns to another agent, which gives true."""
+        cli, agent = self._cli, self._chat.agent
+        cli.client.agent = agent
+        details = cli.call("agent/show")
+        self._agents_tier = details["tier"]
+        review.point_to(cli.call("changes/list", status="proposed")["changes"], agent)
+        completions = {
+            "/agent": [one["name"] for one in cli.call("agent/list")["agents"]],
+            "/kb": details["knowledge"],
+            "/model": list(slash.TIERS),
+        }
+        editor = Editor(details["path"], completions)
+        while self._chat.agent == agent:
+            try:
+                print()
+                text = editor.read(self._status())
+                if text.strip() in ("/quit", "/exit"):
+                    return False
+                self._handle(text)
+            except EOFError:
+                return False
+            except KeyboardInterrupt:
+                continue
+            except RetinueError as error:
+                output.note(f"error: {error}")
+        return True
+
+    def _handle(self, text: str) -> None:
+        if slash.is_command(text):
+            print()
+            self._command(text)
+        elif text.strip():
+            print()
+            self._send(text)
+
+    def _command(self, text: str) -> None:
+        with PlainView(text=False) as view:
+            self._cli.client.on_event = view.show
+            reply = slash.run(text, self._cli.call, self._chat)
+        self._print(f"{reply}\n\n{_KEYS}" if text.strip() == "/help" else reply)
+        self._agents_tier = self._cli.call("model/show")["tier"]
+
+    def _send(self, text: str) -> None:
+        chat = self._chat
+        params = message.compose(text, self._attachments) | {
+            "session": chat.session,
+            "role": None if chat.session else self._role,
+            "tier": chat.tier,
+            "confirm": self._confirmed,
+            "dir": self._folder,
+        }
+        view = LiveView() if can_draw(sys.stdout) else PlainView(text=True)
+        try:
+            answer = take_turn(self._cli, view, params)
+        finally:
+            self._confirmed = bool(params["confirm"])
+            chat.session = view.session or chat.session
+            # Stored, they need not go again; refused, they would block every message.
+            self._attachments = []
+        chat.follow(answer)
+        if not chat.tier:
+            self._agents_tier = answer["tier"]
+        if answer["status"] == "cancelled":
+            output.note("Cancelled.")
+        review.conclude(self._cli, answer["changes"], chat.agent)
+
+    def _status(self) -> str:
+        chat = self._chat
+        parts = [chat.agent, chat.tier or self._agents_tier]
+        if chat.context is not None:
+            parts.append(f"{max(chat.context, 0.01):.0%} of context")
+        elif chat.session is None:
+            parts.append("new session")
+        if self._attachments:
+            parts.append(output.counted(len(self._attachments), "attachment"))
+        return " · ".join(parts)
+
+    def _print(self, markdown: str) -> None:
+        print(*self._render.markdown(markdown), sep="\n", flush=True)

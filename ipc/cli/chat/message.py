@@ -1,0 +1,88 @@
+"""From what the owner typed, piped and attached to the parameters of `chat/send`."""
+
+import binascii
+import os
+import select
+import sys
+
+from retinue.ipc import wire
+from retinue.ipc.cli import output
+from retinue.ipc.wire import Json, RetinueError
+
+PIPE_PATIENCE = 3.0
+
+_MEDIA_TYPES = {
+    ".gif": "image/gif",
+    ".jpeg": "image/jpeg",
+    ".jpg": "image/jpeg",
+    ".png": "image/png",
+    ".webp": "image/webp",
+}
+
+
+def compose(text: str, attachments: list[Json]) -> Json:
+    """Every message passes here, one-shot or interactive. Only the owner's words go in `text`."""
+    return {"text": text, "attachments": attachments}
+
+
+def attachment(path: str) -> Json:
+    if path == "-":
+        return _packed("stdin", _read(sys.stdin.fileno(), "The piped input"))
+    return _packed(os.path.basename(path), _read(os.path.expanduser(path), path))
+
+
+def with_piped_input(
+    text: str | None, attachments: list[Json], taken: bool
+) -> tuple[str, list[Json]]:
+    """Piped input is attached to a message, or is the message. `taken`: it is attached already."""
+    if not (taken or sys.stdin.isatty()):
+        if text is None:
+            text = _decode(_read(sys.stdin.fileno(), "The piped input"))
+        elif _input_arrives() and (piped := attachment("-"))["data"]:
+            attachments = [*attachments, piped]
+    if not (text and text.strip()):
+        raise RetinueError("usage", 'The message is empty. Give one: retinue chat "Hello".')
+    return text, attachments
+
+
+def _input_arrives() -> bool:
+    # Many programs hand their children a pipe that they neither write to nor close.
+    if select.select([sys.stdin], [], [], PIPE_PATIENCE)[0]:
+        return True
+    output.warn(
+        f"Nothing came on stdin within {PIPE_PATIENCE:.0f} s, so nothing is attached. "
+        "Add `--attach -` to wait for it, or `< /dev/null` not to wait."
+    )
+    return False
+
+
+def _read(source: str | int, name: str) -> bytes:
+    try:
+        with open(source, "rb", closefd=isinstance(source, str)) as file:
+            data = file.read(wire.MAX_LINE + 1)
+    except OSError as error:
+        raise RetinueError("invalid", f"{name} cannot be read: {error.strerror}.") from None
+    if len(data) > wire.MAX_LINE:
+        raise RetinueError(
+            "too_large",
+            f"{name} is over {wire.MAX_LINE >> 20} MiB, the limit of one protocol line. "
+            "Send a part of it, or add its folder with `retinue kb add`.",
+        )
+    return data
+
+
+def _packed(name: str, data: bytes) -> Json:
+    return {
+        "name": name,
+        "media_type": _MEDIA_TYPES.get(os.path.splitext(name)[1].lower(), "text/plain"),
+        "data": binascii.b2a_base64(data, newline=False).decode(),
+    }
+
+
+def _decode(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None or "\0" in (text := str(match)):
+        raise RetinueError("invalid", "The piped input is not text. For an image, use --attach.")
+    return text.replace("\r\n", "\n").rstrip("\n")

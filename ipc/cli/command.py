@@ -1,0 +1,113 @@
+"""How a noun declares its commands.
+
+    commands = Commands("Manage the pets.")
+
+    @commands.verb(arg("name"), flag("--twice", help="it is hungry"))
+    def feed(cli: Cli, name: str, twice: bool) -> None:
+        '''Feed a pet.'''
+        cli.report(cli.call("pet/feed", name=name, twice=twice), f"Fed {name}.")
+
+The function gives the verb its name (less a trailing `_`) and its help, gets the arguments by
+name, and may return an exit status.
+"""
+
+import argparse
+import os
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Run = Callable[..., int | None]
+Argument = Callable[["argparse._ActionsContainer"], object]
+Choices: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+TIERS = ("cheap", "medium", "expensive")
+
+
+def arg(*names: str, **options: Any) -> Argument:
+    """Takes what `add_argument` takes."""
+    if not names[0].startswith("-"):
+        options.setdefault("metavar", names[0].upper())
+    return lambda parser: parser.add_argument(*names, **options)
+
+
+def flag(*names: str, **options: Any) -> Argument:
+    return arg(*names, action="store_true", **options)
+
+
+def one_of(*arguments: Argument, required: bool = False) -> Argument:
+    def add(parser: "argparse._ActionsContainer") -> None:
+        group = parser.add_mutually_exclusive_group(required=required)
+        for argument in arguments:
+            argument(group)
+
+    return add
+
+
+def path(text: str) -> str:
+    """An argument's type: a path as the daemon needs it, whose working directory is not ours."""
+    if not text:  # An unset shell variable must not stand for the working directory.
+        raise argparse.ArgumentTypeError("the path is empty")
+    return os.path.realpath(os.path.expanduser(text))
+
+
+def count(text: str) -> int:
+    """An argument's type: a whole number from 1 up."""
+    if not (text.isdecimal() and 0 < int(text) < 2**63):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    # With no defaults, a later level keeps what was given at an earlier one.
+    group = parser.add_argument_group("common options", argument_default=argparse.SUPPRESS)
+    group.add_argument("-a", "--agent", help="the agent to use, in place of the default")
+    group.add_argument("--json", action="store_true", help="print the result as JSON")
+    group.add_argument("--yes", action="store_true", help="confirm deleting or spending")
+
+
+class Commands:
+    def __init__(self, summary: str) -> None:
+        self._summary = summary
+        self._verbs: list[tuple[Run, tuple[Argument, ...]]] = []
+        self._bare: tuple[Run, tuple[Argument, ...]] | None = None
+        self._default: Run | None = None
+
+    def verb(self, *arguments: Argument, default: bool = False) -> Callable[[Run], Run]:
+        """With `default`, the noun alone runs it too, so its parameters need defaults."""
+
+        def register(run: Run) -> Run:
+            self._verbs.append((run, arguments))
+            if default:
+                self._default = run
+            return run
+
+        return register
+
+    def bare(self, *arguments: Argument) -> Callable[[Run], Run]:
+        """The one command of a noun that has no verbs."""
+
+        def register(run: Run) -> Run:
+            self._bare = run, arguments
+            return run
+
+        return register
+
+    def attach(self, nouns: Choices, name: str) -> None:
+        if self._bare:
+            _add_parser(nouns, name, self._summary, *self._bare)
+            return
+        noun = _add_parser(nouns, name, self._summary, self._default, ())
+        verbs = noun.add_subparsers(title="verbs", metavar="VERB", required=not self._default)
+        for run, arguments in self._verbs:
+            _add_parser(verbs, run.__name__.rstrip("_"), run.__doc__ or "", run, arguments)
+
+
+def _add_parser(
+    choices: Choices, name: str, summary: str, run: Run | None, arguments: tuple[Argument, ...]
+) -> argparse.ArgumentParser:
+    parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    for argument in arguments:
+        argument(parser)
+    add_common_options(parser)
+    parser.set_defaults(run=run)
+    return parser

@@ -1,0 +1,93 @@
+"""From arguments to an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+
+from retinue.ipc import places
+from retinue.ipc.cli import output
+from retinue.ipc.cli.command import add_common_options
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.version import VERSION
+from retinue.ipc.wire import RetinueError
+
+NOUNS = ("chat", "agent", "session", "memory", "kb", "changes", "model", "prompt", "daemon", "call")
+"""The modules in `nouns/`, in the order of the help."""
+
+_STATUS_OF_KIND = {
+    "usage": places.EXIT_USAGE,
+    "unreachable": places.EXIT_UNREACHABLE,
+    "settings": places.EXIT_SETTINGS,
+}
+
+
+def build_parser(nouns: Iterable[str] = NOUNS) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="retinue",
+        description="Personal AI agents that the Linux kernel keeps apart.",
+        epilog="Start with `retinue chat`.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"retinue {VERSION}")
+    add_common_options(parser)
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", prog=parser.prog)
+    for noun in nouns:
+        import_module(f"retinue.ipc.cli.nouns.{noun}").commands.attach(choices, noun)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    _prepare_streams()
+    try:
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        except RetinueError as error:
+            output.note(f"retinue: {error}")
+            return _STATUS_OF_KIND.get(error.kind, places.EXIT_FAILED)
+    except KeyboardInterrupt:
+        return places.EXIT_INTERRUPTED
+    except OSError as error:
+        # Or Python would try again, as it exits, to write what is left.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+        output.note(f"retinue: {error}")
+        return places.EXIT_FAILED
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = build_parser(_nouns_needed(argv))
+    options = vars(parser.parse_args(argv))
+    if not (run := options.pop("run", None)):
+        parser.print_help(sys.stderr)
+        return places.EXIT_USAGE
+    cli = Cli(options.pop("agent", None), options.pop("json", False), options.pop("yes", False))
+    try:
+        return run(cli, **options) or 0
+    finally:
+        cli.client.close()
+
+
+def _nouns_needed(argv: Sequence[str]) -> Sequence[str]:
+    """The one that is being run; or all, for the help or an error."""
+    words = iter(argv)
+    for word in words:
+        if word in ("-a", "--agent"):
+            next(words, None)
+        elif word in NOUNS:
+            return [word]
+        elif word in ("-h", "--help") or not word.startswith("-"):
+            break
+    return NOUNS
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:  # Closed, as by `<&-`.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")

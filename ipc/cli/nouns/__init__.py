@@ -1,0 +1,1 @@
+"""One module per noun, each with a `commands`. `main.NOUNS` lists them."""

@@ -1,0 +1,53 @@
+from retinue.ipc.cli import output
+from retinue.ipc.cli.command import Commands, arg
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json
+
+commands = Commands("Create and manage agents.")
+
+
+@commands.verb(arg("name"))
+def create(cli: Cli, name: str) -> None:
+    """Create an agent."""
+    agent = cli.call("agent/create", name=name)
+    cli.report(agent, f"Created {name} in {agent['path']}. Talk to it: retinue chat -a {name}")
+
+
+@commands.verb(default=True)
+def list_(cli: Cli) -> None:
+    """List the agents."""
+    cli.show(cli.call("agent/list"), _table, "There are no agents yet. `retinue chat` makes one.")
+
+
+@commands.verb(arg("name", nargs="?"))
+def show(cli: Cli, name: str | None) -> None:
+    """Describe an agent."""
+    agent = cli.call("agent/show", name=name)
+    shown = ("name", "path", "default", "backend", "tier", "role", "identity", "knowledge")
+    cli.show(agent, lambda _: output.fields({key: agent[key] for key in (*shown, "sessions")}))
+    for warning in agent["warnings"]:
+        output.warn(warning)
+
+
+@commands.verb(arg("name"))
+def use(cli: Cli, name: str) -> None:
+    """Choose the default agent."""
+    cli.report(cli.call("agent/use", name=name), f"The default agent is now {name}.")
+
+
+@commands.verb(arg("name"), arg("to", metavar="NEW_NAME"))
+def rename(cli: Cli, name: str, to: str) -> None:
+    """Rename an agent."""
+    cli.report(cli.call("agent/rename", name=name, to=to), f"Renamed {name} to {to}.")
+
+
+@commands.verb(arg("name"))
+def delete(cli: Cli, name: str) -> None:
+    """Delete an agent and all in its folder."""
+    cli.confirm(f"This deletes {name}, with its identity, memory, sessions and workspace.")
+    cli.report(cli.call("agent/delete", name=name), f"Deleted {name}.")
+
+
+def _table(result: Json) -> str:
+    rows = [(agent["name"], agent["default"], agent["path"]) for agent in result["agents"]]
+    return output.table(("name", "default", "path"), rows)

@@ -1,0 +1,67 @@
+from retinue.ipc import places
+from retinue.ipc.cli import output
+from retinue.ipc.cli.chat import review
+from retinue.ipc.cli.command import Commands, arg, count, flag, one_of
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json
+
+commands = Commands("Review, approve and undo changes to an agent's files.")
+
+_STATUSES = ("proposed", "applied", "rejected", "undone", "conflicted")
+
+
+@commands.verb(
+    arg("--status", choices=_STATUSES, help="only these"),
+    arg("--limit", type=count, metavar="N", help="only the latest N"),
+    default=True,
+)
+def list_(cli: Cli, status: str | None = None, limit: int | None = None) -> None:
+    """List the changes, newest first."""
+    cli.show(cli.call("changes/list", status=status, limit=limit), _table, "There are no changes.")
+
+
+@commands.verb(arg("id", type=count))
+def show(cli: Cli, id: int) -> None:
+    """Print a change and its diff."""
+    cli.show(cli.call("changes/show", id=id), _details)
+
+
+@commands.verb(
+    one_of(arg("id", type=count, nargs="?"), flag("--all", help="all that wait"), required=True)
+)
+def approve(cli: Cli, id: int | None, all: bool) -> int:
+    """Apply proposed changes."""
+    result = cli.call("changes/approve", id=id, all=all)
+    cli.show(result, _outcomes, "No change is waiting.")
+    conflicted = any(change["status"] == "conflicted" for change in result["changes"])
+    return places.EXIT_FAILED if conflicted else 0
+
+
+@commands.verb(arg("id", type=count))
+def reject(cli: Cli, id: int) -> None:
+    """Reject a proposed change."""
+    cli.show(cli.call("changes/reject", id=id), review.outcome)
+
+
+@commands.verb(arg("id", type=count, nargs="?", help="default: the latest"))
+def undo(cli: Cli, id: int | None) -> None:
+    """Undo a change, and keep the later ones."""
+    cli.show(cli.call("changes/undo", id=id), _outcomes, "There is nothing to undo.")
+
+
+def _table(result: Json) -> str:
+    rows = [
+        (one["id"], one["status"], output.when(one["at"]), review.file_of(one), one["origin"])
+        for one in result["changes"]
+    ]
+    return output.table(("id", "status", "when", "file", "origin"), rows)
+
+
+def _details(change: Json) -> str:
+    about = {key: change[key] for key in ("id", "status", "origin", "session", "comment")}
+    about |= {"file": review.file_of(change), "when": output.when(change["at"])}
+    return f"{output.fields(about)}\n\n{change['diff']}"
+
+
+def _outcomes(result: Json) -> str:
+    return "\n".join(map(review.outcome, result["changes"]))

@@ -1,0 +1,89 @@
+import sys
+
+from retinue.ipc import places
+from retinue.ipc.cli import ask, output
+from retinue.ipc.cli.chat import message, review
+from retinue.ipc.cli.chat.turn import take_turn
+from retinue.ipc.cli.chat.view import PlainView, View, can_draw
+from retinue.ipc.cli.command import TIERS, Commands, arg, flag, one_of, path
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json, RetinueError
+
+commands = Commands("Talk to an agent.")
+
+
+@commands.bare(
+    arg("text", nargs="?", metavar="MESSAGE", help="answer this and exit; piped input is attached"),
+    one_of(
+        flag("-c", "--continue", dest="latest", help="continue the latest session"),
+        arg("-s", "--session", metavar="ID", help="continue this session"),
+    ),
+    arg("--role", metavar="ID", help="start the session in this role"),
+    arg("--tier", choices=TIERS, help="use this tier, and leave the agent's own as it is"),
+    arg(
+        "--attach",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="send a text file or an image, or - for stdin; may be repeated",
+    ),
+    arg("--dir", type=path, metavar="PATH", help="lend this folder to the session"),
+)
+def chat(
+    cli: Cli,
+    text: str | None,
+    latest: bool,
+    session: str | None,
+    role: str | None,
+    tier: str | None,
+    attach: list[str],
+    dir: str | None,
+) -> int:
+    interactive = text is None and sys.stdin.isatty()
+    if interactive and (cli.json or not sys.stdout.isatty()):
+        raise RetinueError("usage", 'Give a message: retinue chat "Hello".')
+    attachments = [message.attachment(name) for name in attach]
+    if not interactive:
+        text, attachments = message.with_piped_input(text, attachments, taken="-" in attach)
+    if latest:
+        session = _latest_session(cli)
+    if ask.possible():
+        from retinue.ipc.cli.chat import first_run
+
+        first_run.choose_backend(cli)
+    if text is not None:
+        params = message.compose(text, attachments)
+        return _answer_once(
+            cli, params | {"session": session, "role": role, "tier": tier, "dir": dir}
+        )
+
+    from retinue.ipc.cli.chat.interactive import InteractiveChat
+
+    InteractiveChat(cli, session, role, tier, dir, attachments).run()
+    return 0
+
+
+def _latest_session(cli: Cli) -> str | None:
+    for session in cli.call("session/list", limit=1)["sessions"]:
+        return str(session["id"])
+    output.note("There is no session to continue, so this starts one.")
+    return None
+
+
+def _answer_once(cli: Cli, params: Json) -> int:
+    view: View
+    if can_draw(sys.stdout) and sys.stderr.isatty() and not cli.json:
+        from retinue.ipc.cli.chat.live import LiveView
+
+        view = LiveView()
+    else:
+        view = PlainView(text=not cli.json)
+    answer = take_turn(cli, view, params)
+    if cli.json:
+        output.print_json(answer)
+    if answer["status"] == "cancelled":
+        output.note("Cancelled.")
+        review.point_to(answer["changes"], answer["agent"])
+        return places.EXIT_INTERRUPTED
+    review.conclude(cli, answer["changes"], answer["agent"])
+    return 0

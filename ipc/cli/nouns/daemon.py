@@ -1,0 +1,77 @@
+import os
+import select
+import time
+
+from retinue.ipc import launch, locate, places
+from retinue.ipc.cli import output
+from retinue.ipc.cli.command import Commands
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.client import Client
+from retinue.ipc.wire import Json, RetinueError
+
+commands = Commands("Start, stop and inspect the daemon.")
+
+
+@commands.verb()
+def run(cli: Cli) -> None:
+    """Run the daemon in the foreground."""
+    command = launch.daemon_command()
+    os.execv(command[0], command)
+
+
+@commands.verb()
+def start(cli: Cli) -> None:
+    """Start the daemon, unless it runs, and wait until it answers."""
+    status = cli.call("daemon/status")
+    cli.report(status, f"The daemon is running (pid {status['pid']}).")
+
+
+@commands.verb()
+def stop(cli: Cli) -> None:
+    """Stop the daemon, and wait until it is gone."""
+    home = places.home_path()
+    deadline = time.monotonic() + launch.PATIENCE
+    # One that holds the lock without listening is starting, or is stopping already.
+    while not (connection := locate.find(home)):
+        if locate.locked_socket(home) is None:
+            cli.report({}, "The daemon is not running.")
+            return
+        if time.monotonic() > deadline:
+            raise _stuck(home)
+        time.sleep(0.02)
+    connection.close()
+    with Client(name="retinue", start=False) as client:
+        pid = client.call("daemon/status")["pid"]
+        # Behind a forwarded socket, that number is no process of this machine's.
+        process = None if locate.locked_socket(home) is None else os.pidfd_open(pid)
+        result = client.call("daemon/stop")
+    if process is not None and not select.select([process], [], [], launch.PATIENCE)[0]:
+        raise _stuck(home)
+    cli.report(result, "The daemon has stopped.")
+
+
+@commands.verb(default=True)
+def status(cli: Cli) -> None:
+    """Say what the daemon is doing. Exits 69 if it is not running."""
+    cli = Cli(None, cli.json, cli.yes, start=False)
+    cli.show(cli.call("daemon/status"), _describe)
+
+
+def _stuck(home: str) -> RetinueError:
+    advice = f"The daemon has not stopped after {launch.PATIENCE:.0f} s."
+    return RetinueError("failed", f"{advice} See {places.log_path(home)}.")
+
+
+def _describe(status: Json) -> str:
+    minutes, seconds = divmod(int(status["uptime"]), 60)
+    about = {
+        "state": "paused" if status["paused"] else "running",
+        **{key: status[key] for key in ("pid", "version", "home", "socket")},
+        "uptime": f"{minutes // 60}:{minutes % 60:02}:{seconds:02}",
+        "turns": [f"{turn['agent']} in {turn['session']}" for turn in status["turns"]],
+        "runs": [
+            f"{run['label']} (pid {run['pid']}, {run['seconds']:.0f} s)" for run in status["runs"]
+        ],
+        "reaped": output.counted(status["reaped"], "orphan"),
+    }
+    return "\n".join([output.fields(about), *(f"problem: {text}" for text in status["problems"])])

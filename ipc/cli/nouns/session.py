@@ -1,0 +1,78 @@
+from retinue.ipc.cli import output
+from retinue.ipc.cli.command import Commands, arg, count, flag
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json
+
+commands = Commands("Read, export and delete past conversations.")
+
+
+@commands.verb(
+    flag("--all", help="include the sessions that tasks started"),
+    arg("--limit", type=count, metavar="N", help="only the latest N"),
+    default=True,
+)
+def list_(cli: Cli, all: bool = False, limit: int | None = None) -> None:
+    """List the sessions, most recently used first."""
+    cli.show(cli.call("session/list", all=all, limit=limit), _table, "There are no sessions yet.")
+
+
+@commands.verb(arg("id"))
+def show(cli: Cli, id: str) -> None:
+    """Print a session's transcript."""
+    cli.show(cli.call("session/show", session=id), _transcript)
+
+
+@commands.verb(
+    arg("id"),
+    arg("--format", choices=("markdown", "jsonl"), default="markdown", help="default: markdown"),
+)
+def export(cli: Cli, id: str, format: str) -> None:
+    """Print a session as Markdown, or as JSON Lines with one message a line."""
+    cli.show(cli.call("session/show", session=id), _json_lines if format == "jsonl" else _markdown)
+
+
+@commands.verb(arg("id"))
+def delete(cli: Cli, id: str) -> None:
+    """Delete a session for good."""
+    session = cli.call("session/show", session=id, last=1)
+    cli.confirm(f'This deletes the session "{session["title"]}" for good.')
+    cli.report(cli.call("session/delete", session=id), f"Deleted session {id}.")
+
+
+def _table(result: Json) -> str:
+    rows = [(one["id"], output.when(one["updated"]), one["title"]) for one in result["sessions"]]
+    return output.table(("id", "updated", "title"), rows)
+
+
+def _transcript(session: Json) -> str:
+    parts = []
+    for message in session["messages"]:
+        lines = [
+            f"{_speaker(message)}, {output.when(message['at'])}",
+            message["text"],
+            *(f"(attached {name})" for name in message["attachments"]),
+            *(f"● {output.step(tool['name'], tool['input'])}" for tool in message["tools"]),
+        ]
+        parts.append("\n".join(filter(None, lines)))
+    return "\n\n".join(parts)
+
+
+def _markdown(session: Json) -> str:
+    parts = [f"# {output.one_line(session['title']) or session['id']}"]
+    for message in session["messages"]:
+        parts += [f"## {_speaker(message)}, {output.when(message['at'])}", message["text"]]
+        parts += [f"Attached: {name}" for name in message["attachments"]]
+        for tool in message["tools"]:
+            parts.append(f"Tool `{tool['name']}`{' (failed)' if tool['is_error'] else ''}:")
+            # Indented, because no text can break out of that, as it can out of a fence.
+            step = f"{output.as_json(tool['input'])}\n{tool['result'] or ''}".strip()
+            parts.append("    " + step.replace("\n", "\n    "))
+    return "\n\n".join(filter(None, parts))
+
+
+def _json_lines(session: Json) -> str:
+    return "\n".join(map(output.as_json, session["messages"]))
+
+
+def _speaker(message: Json) -> str:
+    return output.one_line(message["author"] or message["role"].capitalize())

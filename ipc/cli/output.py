@@ -1,0 +1,93 @@
+"""Printing. All text passes through `plain`, so none can give a terminal orders.
+
+A control character becomes a visible stand-in, and what follows it stays. So a sequence that is
+split across two writes is as harmless as a whole one, and nothing can hide from an owner who is
+reading a diff or a request for approval.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+_STAND_INS: dict[int, str | None] = {
+    **{code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n"},
+    **dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], "\ufffd"),  # C1; direction overrides
+    ord("\r"): None,
+}
+
+
+def plain(text: str) -> str:
+    return text.translate(_STAND_INS)
+
+
+def write(text: str) -> None:
+    sys.stdout.write(plain(text))
+    sys.stdout.flush()
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    """JSON that `plain` leaves as it is."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return re.sub("[\x7f-\x9f\u2028-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def print_json(value: object) -> None:
+    write(as_json(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(text.split())
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def step(tool: str, input: Mapping[str, object]) -> str:
+    """A tool call in one short line."""
+    values = (value if isinstance(value, str) else as_json(value) for value in input.values())
+    return one_line(f"{tool} {' · '.join(value[:400] for value in values)}", 160)
+
+
+def when(timestamp: str) -> str:
+    """An ISO 8601 time, to the minute, by the reader's clock."""
+    from datetime import datetime
+
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns. With no rows, nothing."""
+    cells = [[one_line(_cell(value)) for value in row] for row in rows]
+    if not cells:
+        return ""
+    cells.insert(0, [heading.upper() for heading in headings])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def fields(values: Mapping[str, object]) -> str:
+    """One aligned `name: value` a line."""
+    width = max(map(len, values)) + 2
+    return "\n".join(f"{f'{name}:':{width}}{_cell(value)}" for name, value in values.items())
+
+
+def _cell(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case None | "" | []:
+            return "-"
+        case list():
+            return ", ".join(map(str, value))
+    return str(value)

@@ -1,7 +1,6 @@
 """The text in a file. Each parser is imported when it is first needed."""
 
 import io
-import os
 
 from retinue.agents.worker.disk import MAX_FILE
 from retinue.ipc.wire import RetinueError
@@ -14,7 +13,7 @@ _WORD_MARKS = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
 
 
 def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+    return path[path.rfind(".") :].lower()
 
 
 def is_binary(path: str) -> bool:
@@ -42,8 +41,10 @@ def text_of(path: str, data: bytes, markup: bool) -> str:
 
 def _plain(path: str, data: bytes) -> str:
     # A search reads every file, and `decode` would take most of its time over clean UTF-8.
-    text = data.decode("utf_8_sig", "replace").replace("\r\n", "\n")
-    if not any(sign in text for sign in "\ufffd\0\r"):
+    text = data.decode("utf_8_sig", "replace")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if "\ufffd" not in text and "\0" not in text and "\r" not in text:
         return text
     from retinue.agents.text import decode
 

@@ -7,7 +7,7 @@ methods run at the speed of C; only a file's few distinct non-ASCII characters p
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from retinue.ipc.wire import RetinueError
@@ -15,7 +15,7 @@ from retinue.ipc.wire import RetinueError
 MAX_TERMS = 24
 
 _ASCII = bytes(range(128))
-_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_SPACED = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
 _BY_HAND = str.maketrans("‘’“”‐–—øłđı", "''\"\"---oldi", "\u00ad\u200b\u200c\u0640")
 _ACCENTS = ((0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x652))  # also Hebrew and Arabic vowel marks
 # Thai, Lao, kana, Han and Hangul, whose words spaces do not set apart.
@@ -38,12 +38,11 @@ def _plain(character: str) -> bytes | None:
     return None if plain == character else plain.encode()
 
 
-def fold(text: str) -> bytes:
-    """Lower case and without accents; line breaks stay where they are."""
+def _fold(text: str, plain_form: Callable[[str], bytes | None] = _plain) -> bytes:
     data = unicodedata.normalize("NFC", text).encode(errors="replace").lower()
     if not text.isascii():
         for character in set(data.translate(None, _ASCII).decode()):
-            if (plain := _plain(character)) is not None:
+            if (plain := plain_form(character)) is not None:
                 data = data.replace(character.encode(), plain)
     return data
 
@@ -62,7 +61,7 @@ def _words(phrase: str) -> list[str]:
 
 class Query:
     def __init__(self, text: str) -> None:
-        phrase = " ".join(fold(text).decode().split())
+        phrase = " ".join(_fold(text).decode().split())
         if not phrase:
             raise RetinueError("invalid", "The query is empty. Give some words to look for.")
         words = [word.encode() for word in _words(phrase)]
@@ -72,9 +71,19 @@ class Query:
         pieces = [piece.strip("?!.,;:\"'()") for piece in phrase.split()]
         exact = [phrase.encode()] + [p.encode() for p in pieces if p and not p.isalnum()]
         self.terms = list(dict.fromkeys(exact + stems))[:MAX_TERMS]
+        self._alphabet = set(b"".join(self.terms))
+        self._plain_form = cache(self._plain_if_it_matters)
+
+    def fold(self, text: str) -> bytes:
+        """Lower case and without accents, wherever that could make a match. Lines stay lines."""
+        return _fold(text, self._plain_form)
+
+    def _plain_if_it_matters(self, character: str) -> bytes | None:
+        plain = _plain(character)
+        return None if plain and self._alphabet.isdisjoint(plain) else plain
 
     def counts(self, folded: bytes) -> list[float]:
-        """How strongly each term occurs, from 0 to 1 for each of its occurrences."""
+        """How often each term occurs."""
         counts = [float(folded.count(term)) for term in self.terms]
         if any(counts):
             spaced = b" " + folded.translate(_SPACED) + b" "

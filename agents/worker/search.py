@@ -35,7 +35,7 @@ class Search:
         found: dict[str, list[float]] = {}
         sizes: dict[str, int] = {}
         for path in paths:
-            folded = ranking.fold(f"{path}\n{self._text(path)}")
+            folded = self._query.fold(f"{path}\n{self._text(path)}")
             sizes[path] = len(folded)
             if any(counts := self._query.counts(folded)):
                 found[path] = counts
@@ -48,7 +48,7 @@ class Search:
         passages = []
         for path in heapq.nlargest(FINALISTS, scores, key=scores.__getitem__):
             best, passage = self._passage(path, weights)
-            in_name = ranking.score(self._query.counts(ranking.fold(path)), weights)
+            in_name = ranking.score(self._query.counts(self._query.fold(path)), weights)
             passages.append((scores[path] + best + in_name / 2, passage))
         return [passage for _, passage in sorted(passages, key=lambda pair: -pair[0])]
 
@@ -84,7 +84,7 @@ class Search:
         lines = text.split("\n")
         scores = {
             index: ranking.score(counts, weights)
-            for index, line in enumerate(ranking.fold(text).split(b"\n"))
+            for index, line in enumerate(self._query.fold(text).split(b"\n"))
             if line and any(counts := self._query.counts(line))
         }
         best = heapq.nlargest(LINES_PER_FILE, scores, key=scores.__getitem__) or [0]
@@ -101,7 +101,7 @@ class Search:
             return line
 
         def merit(start: int) -> float:
-            window = ranking.fold(line[start : start + LINE_CHARS])
+            window = self._query.fold(line[start : start + LINE_CHARS])
             return ranking.score(self._query.counts(window), weights)
 
         start = max(range(0, len(line), LINE_CHARS // 2), key=merit)

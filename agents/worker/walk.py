@@ -43,9 +43,13 @@ class _Rules:
             except re.error:  # such as [z-a], which matches nothing in git either
                 continue
             self._rules.append((regex, "/" in glob, glob != pattern, not line.startswith("!")))
+        # Most files match no rule, which one pass can tell.
+        self._any = re.compile("|".join(rule[0].pattern for rule in self._rules), re.DOTALL)
 
     def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
         below = path[self._start :]
+        if not (self._any.fullmatch(name) or self._any.fullmatch(below)):
+            return None
         for regex, anchored, folders_only, ignored in self._rules:
             if (is_folder or not folders_only) and regex.fullmatch(below if anchored else name):
                 return ignored

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 Run = Callable[..., int | None]
 Argument = Callable[["argparse._ActionsContainer"], object]
-Choices: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Choices: TypeAlias = "argparse._SubParsersAction[Parser]"
 
 TIERS = ("cheap", "medium", "expensive")
 
@@ -55,6 +55,18 @@ def count(text: str) -> int:
     if not (text.isdecimal() and 0 < int(text) < 2**63):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
     return int(text)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would have to work for ever.
+        super().__init__(allow_abbrev=False, formatter_class=_formatter, **options)
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    # Left to find the width, argparse imports shutil on every run: a tenth of a one-shot chat.
+    columns = os.get_terminal_size(1).columns if os.isatty(1) else 0
+    return argparse.HelpFormatter(prog, width=min(columns or 80, 100) - 2)
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
@@ -104,8 +116,8 @@ class Commands:
 
 def _add_parser(
     choices: Choices, name: str, summary: str, run: Run | None, arguments: tuple[Argument, ...]
-) -> argparse.ArgumentParser:
-    parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+) -> Parser:
+    parser = choices.add_parser(name, help=summary, description=summary)
     for argument in arguments:
         argument(parser)
     add_common_options(parser)

@@ -1,6 +1,7 @@
 """From arguments to an exit status."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -9,7 +10,7 @@ from importlib import import_module
 
 from retinue.ipc import places
 from retinue.ipc.cli import output
-from retinue.ipc.cli.command import add_common_options
+from retinue.ipc.cli.command import Parser, add_common_options
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import RetinueError
@@ -25,11 +26,10 @@ _STATUS_OF_KIND = {
 
 
 def build_parser(nouns: Iterable[str] = NOUNS) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="retinue",
         description="Personal AI agents that the Linux kernel keeps apart.",
         epilog="Start with `retinue chat`.",
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"retinue {VERSION}")
     add_common_options(parser)
@@ -40,6 +40,7 @@ def build_parser(nouns: Iterable[str] = NOUNS) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.freeze()  # Searching the imported modules for garbage would only delay the exit.
     _prepare_streams()
     try:
         try:

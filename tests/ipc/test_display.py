@@ -162,3 +162,7 @@ def test_an_older_daemon_is_pointed_out(scripted):
     assert run(scripted, "chat", "hi") == ("", "")
     scripted.results["initialize"]["version"] = "0.0.9"
     assert "retinue daemon stop" in run(scripted, "chat", "hi")[1]
+
+
+def test_a_wide_table_cell_loses_nothing():
+    assert "".join(Renderer().markdown(f"| a |\n|---|\n| {'z' * 500} |")).count("z") == 500

@@ -102,11 +102,14 @@ class InteractiveChat:
         view = LiveView() if can_draw(sys.stdout) else PlainView(text=True)
         try:
             answer = take_turn(self._cli, view, params)
+        except RetinueError as error:
+            if error.kind in ("invalid", "too_large"):  # Kept, they would block every message.
+                self._attachments = []
+            raise
         finally:
             self._confirmed = bool(params["confirm"])
-            chat.session = view.session or chat.session
-            # Stored, they need not go again; refused, they would block every message.
-            self._attachments = []
+            if view.session:
+                chat.session, self._attachments = view.session, []
         chat.follow(answer)
         if not chat.tier:
             self._agents_tier = answer["tier"]

@@ -4,9 +4,10 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown
+from rich.markdown import CodeBlock, Heading, Markdown, TableElement
 from rich.segment import Segment, Segments
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.theme import Theme
 
 from retinue.ipc.cli import output
@@ -54,7 +55,6 @@ def _tidy(row: list[Segment]) -> list[Segment]:
         row.pop()
     if row:
         row[-1] = Segment(row[-1].text.rstrip(), row[-1].style)
-    # Again, because parsing makes characters too: out of `&#13;`, or a link's `%1b`.
     return [*(Segment(output.plain(part.text), part.style) for part in row), Segment.line()]
 
 
@@ -70,11 +70,23 @@ class _Code(CodeBlock):
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
 
 
+class _Table(TableElement):
+    """A cell that is too wide wraps, rather than lose its end."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
+            yield table
+
+
 class _Markdown(Markdown):
     elements: ClassVar = Markdown.elements | {
         "heading_open": _Heading,
         "fence": _Code,
         "code_block": _Code,
+        "table_open": _Table,
     }
 
     def __init__(self, text: str) -> None:
@@ -82,5 +94,7 @@ class _Markdown(Markdown):
         super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(text)
         for token in self._flatten_tokens(self.parsed):
+            # Parsing makes control characters too, out of a link's `%1b`, and they take up room.
+            token.content = output.plain(token.content)
             if token.type == "softbreak":  # In a chat, a new line is meant.
                 token.type = "hardbreak"

@@ -31,23 +31,19 @@ def stop(cli: Cli) -> None:
     """Stop the daemon, and wait until it is gone."""
     home = places.home_path()
     deadline = time.monotonic() + launch.PATIENCE
-    # One that holds the lock without listening is starting, or is stopping already.
-    while not (connection := locate.find(home)):
-        if locate.locked_socket(home) is None:
+    while time.monotonic() < deadline:
+        if connection := locate.find(home):
+            connection.close()
+            if _stopped(home):
+                cli.report({}, "The daemon has stopped.")
+                return
+        elif locate.locked_socket(home) is None:
             cli.report({}, "The daemon is not running.")
             return
-        if time.monotonic() > deadline:
-            raise _stuck(home)
+        # One that holds the lock without answering is starting, or is stopping already.
         time.sleep(0.02)
-    connection.close()
-    with Client(name="retinue", start=False) as client:
-        pid = client.call("daemon/status")["pid"]
-        # Behind a forwarded socket, that number is no process of this machine's.
-        process = None if locate.locked_socket(home) is None else os.pidfd_open(pid)
-        result = client.call("daemon/stop")
-    if process is not None and not select.select([process], [], [], launch.PATIENCE)[0]:
-        raise _stuck(home)
-    cli.report(result, "The daemon has stopped.")
+    waited = f"The daemon has not stopped after {launch.PATIENCE:.0f} s."
+    raise RetinueError("failed", f"{waited} See {places.log_path(home)}.")
 
 
 @commands.verb(default=True)
@@ -57,9 +53,21 @@ def status(cli: Cli) -> None:
     cli.show(cli.call("daemon/status"), _describe)
 
 
-def _stuck(home: str) -> RetinueError:
-    advice = f"The daemon has not stopped after {launch.PATIENCE:.0f} s."
-    return RetinueError("failed", f"{advice} See {places.log_path(home)}.")
+def _stopped(home: str) -> bool:
+    """Ask the daemon to stop, and wait. False if it does not answer, or does not go."""
+    try:
+        with Client(name="retinue", start=False) as client:
+            pid = client.call("daemon/status")["pid"]
+            # Behind a forwarded socket, that number is no process of this machine's.
+            process = None if locate.locked_socket(home) is None else os.pidfd_open(pid)
+            client.call("daemon/stop")
+    except ProcessLookupError:
+        return True
+    except RetinueError as error:
+        if error.kind != "unreachable":
+            raise
+        return False
+    return process is None or bool(select.select([process], [], [], launch.PATIENCE)[0])
 
 
 def _describe(status: Json) -> str:

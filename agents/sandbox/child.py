@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from retinue.agents.sandbox import kernel, landlock, reaping
+from retinue.agents.sandbox import kernel, landlock
 from retinue.agents.sandbox.plan import Plan
 
 
@@ -51,14 +51,10 @@ def _detach(plan: Plan, keep: int) -> None:
     os.set_inheritable(keep, False)
     os.environ.clear()
     os.environ.update(plan.env)
-    try:
-        reaping.take_mark(plan.mark)
-    except (OSError, ValueError):
-        advice = "Runs need an unlimited `ulimit -x`. Lift that limit and restart the daemon."
-        raise _Refusal("sandbox", advice) from None
 
 
 def _import_main(module: str) -> Callable[[], object]:
+    sys.argv = [module]
     __import__(module)
     main: Callable[[], object] = sys.modules[module].main
     return main

@@ -28,6 +28,7 @@ def main() -> NoReturn:
     with open(plan_file, "rb") as file:
         plan = Plan(*marshal.loads(file.read()))
     kernel.become_subreaper()
+    reaping.take_mark(plan.mark)  # Before the fork, so that no process is ever without it.
     signals = _hear_signals()
     scratch.create(plan.scratch)
     try:
@@ -78,8 +79,10 @@ class _Keeper:
             heard = os.read(signals, 65536) if signals in ready else b""
             if self._first_has_exited():
                 return "exited"
-            if lifeline in ready or _STOP_SIGNALS.intersection(heard):
-                return "stopped"
+            if _STOP_SIGNALS.intersection(heard):
+                return "signalled"
+            if lifeline in ready:
+                return "released"
             if memory.exceeded():
                 return "memory"
 

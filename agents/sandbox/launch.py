@@ -33,11 +33,12 @@ class Launch:
 
 
 def scratch_root(home: Path) -> Path:
-    return home / "run" / "scratch"
+    return (home / "run" / "scratch").resolve()
 
 
 def make_plan(launch: Launch, home: Path, max_abi: int | None) -> Plan:
-    mark = reaping.new_mark()
+    if not reaping.can_mark():
+        raise _unavailable("`ulimit -Hx` is not unlimited", "Lift it and restart the daemon")
     scratch = str(scratch_root(home) / f"{os.getpid()}-{os.urandom(6).hex()}")
     command = launch.command
     plan = Plan(
@@ -46,7 +47,7 @@ def make_plan(launch: Launch, home: Path, max_abi: int | None) -> Plan:
         cwd=str(launch.cwd.absolute()),
         env={**_clean_environment(scratch), **launch.env},
         scratch=scratch,
-        mark=mark,
+        mark=reaping.new_mark(),
         memory_bytes=launch.limits.memory_bytes,
     )
     if (policy := launch.policy) is None:

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     granted: tuple[tuple[str, int], ...] = ()
 
 
-Ending = Literal["exited", "stopped", "memory"]
+Ending = Literal["exited", "released", "signalled", "memory"]
 
 
 class Outcome(NamedTuple):

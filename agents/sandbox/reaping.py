@@ -20,12 +20,16 @@ _NEWEST = 32
 _HELD_MEMORY = (b"RssAnon:", b"RssShmem:", b"VmSwap:", b"VmPTE:")
 
 
+def can_mark() -> bool:
+    return resource.getrlimit(MARKED_LIMIT)[1] == resource.RLIM_INFINITY
+
+
 def new_mark() -> int:
     return 1 << 60 | int.from_bytes(os.urandom(7))
 
 
 def take_mark(mark: int) -> None:
-    resource.prlimit(0, MARKED_LIMIT, (mark, resource.getrlimit(MARKED_LIMIT)[1]))
+    resource.prlimit(0, MARKED_LIMIT, (mark, resource.RLIM_INFINITY))
 
 
 def bears_mark(pid: int, mark: int) -> bool:
@@ -39,7 +43,7 @@ def memory_held(mark: int) -> int:
     """The bytes that a run's processes hold, leaving out files, which the kernel can drop."""
     kilobytes = 0
     for pid in _all_pids():
-        if bears_mark(pid, mark):
+        if pid != os.getpid() and bears_mark(pid, mark):
             with contextlib.suppress(OSError, IndexError):
                 # A main thread that has exited reports nothing, so ask the newest one.
                 thread = os.listdir(f"/proc/{pid}/task")[-1]

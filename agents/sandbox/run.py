@@ -168,7 +168,7 @@ class Run:
 
     def _conclude(self, outcome: Outcome) -> None:
         self.orphans = outcome.orphans
-        if self._failure:
+        if self._failure or outcome.ending == "released":
             return
         if outcome.ending == "memory":
             megabytes = (self._plan.memory_bytes or 0) / 2**20
@@ -177,9 +177,8 @@ class Run:
                 f"{self.label} was stopped for using over {megabytes:,.0f} MB of memory "
                 "(limits.run_memory_mb). Ask for less at once, or raise that setting.",
             )
-        elif outcome.ending == "stopped":
-            if not self._lifeline.closed:
-                self._failure = self._crash("was stopped from outside")
+        elif outcome.ending == "signalled":
+            self._failure = self._crash("was stopped from outside")
         elif outcome.status < 0:
             number = -outcome.status
             self._failure = self._crash(f"died of signal {number} ({signal.strsignal(number)})")

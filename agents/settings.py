@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from retinue.agents.messages import Tier
 from retinue.agents.profile.names import NAME_PATTERN
+from retinue.agents.profile.targets import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import MAX_LINE
 
 BackendName = Literal["anthropic", "local"]
@@ -19,6 +20,12 @@ def _known_zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin") from None
     return name
+
+
+def _identity_file(name: str) -> str:
+    if spelled := identity_name(name):
+        return spelled
+    raise ValueError(f"{name!r} is not one of {', '.join(IDENTITY_FILES)}")
 
 
 Zone = Annotated[str, AfterValidator(_known_zone)]
@@ -103,8 +110,8 @@ class KnowledgeBase(Table):
 
 
 class IdentitySettings(Table):
-    files: tuple[str, ...] | None = None
-    """The identity files that load. Unset, all six."""
+    files: tuple[Annotated[str, AfterValidator(_identity_file)], ...] = IDENTITY_FILES
+    """The identity files that load."""
     role: Name | None = None
     """The role of new sessions. `retinue role use` sets it."""
 

@@ -1,0 +1,83 @@
+"""One profile's SQLite file.
+
+Queries are plain functions over a `sqlite3.Connection`. Each runs whole, as one transaction, on
+the connection's thread, so a cancelled caller can never leave one half done.
+"""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import aiosqlite
+
+from retinue.agents.history.migrations import migrate
+from retinue.ipc.wire import RetinueError
+
+Db = sqlite3.Connection
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LOCK_WAIT_SECONDS = 60
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Database(aiosqlite.Connection):
+    def __init__(self, file: Path) -> None:
+        super().__init__(self._open, iter_chunk_size=64)
+        self.file = file
+
+    async def run(
+        self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def transaction() -> T:
+            try:
+                with self._conn as db:
+                    return query(db, *args, **kwargs)
+            except sqlite3.DatabaseError as error:
+                raise self._explain(error) from error
+
+        result: T = await self._execute(transaction)  # type: ignore[no-untyped-call]
+        return result
+
+    def _open(self) -> Db:
+        # Only if absent: closing a second descriptor of a live database drops its locks.
+        with contextlib.suppress(OSError):
+            os.close(os.open(self.file, os.O_CREAT | os.O_EXCL, 0o600))
+        with contextlib.ExitStack() as on_failure:
+            try:
+                db = sqlite3.connect(self.file, LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
+                on_failure.callback(db.close)
+                db.row_factory = sqlite3.Row
+                db.executescript(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                    "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+                )
+                migrate(db, self.file)
+            except sqlite3.DatabaseError as error:
+                raise self._explain(error) from error
+            on_failure.pop_all()
+        return db
+
+    def _explain(self, error: sqlite3.DatabaseError) -> RetinueError:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                return RetinueError(
+                    "busy", f"Another program has {self.file} locked. Close it and try again."
+                )
+            case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+                advice = "The disk is full or failing; nothing was changed. Free space, try again."
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                advice = (
+                    "It is corrupt and was left as it is. Restore it from a backup, "
+                    "or move it aside to start a new history; identity and memory are kept."
+                )
+            case _:
+                advice = "Check that it and its folder can be written."
+        return RetinueError("storage", f"Cannot use the database {self.file} ({error}). {advice}")

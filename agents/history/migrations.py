@@ -1,0 +1,117 @@
+"""The database's schema. Once released, a migration never changes: add another."""
+
+import sqlite3
+from pathlib import Path
+
+from retinue.ipc.wire import RetinueError
+
+MIGRATIONS = (
+    """
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        title TEXT NOT NULL,
+        created TEXT NOT NULL,
+        updated TEXT NOT NULL,
+        origin TEXT NOT NULL,
+        role TEXT,
+        marked TEXT,                               -- the first outside text that it took in
+        dir TEXT,
+        allowed TEXT NOT NULL DEFAULT '[]',        -- what the owner approved for the session
+        prefix TEXT NOT NULL DEFAULT '',           -- a hash of model, system prompt and tools
+        thinking_from INTEGER NOT NULL DEFAULT 0,  -- earlier thinking had another prefix
+        memory_from INTEGER NOT NULL DEFAULT 0,    -- earlier memory notes are in the snapshot
+        summary TEXT,
+        summary_until INTEGER NOT NULL DEFAULT 0,  -- the summary stands for earlier messages
+        context_tokens INTEGER NOT NULL DEFAULT 0,
+        draft TEXT                                 -- a reply that is still streaming
+    );
+    CREATE INDEX sessions_by_use ON sessions (updated);
+
+    CREATE TABLE messages (
+        id INTEGER PRIMARY KEY,
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        seq INTEGER NOT NULL,
+        role TEXT NOT NULL,
+        at TEXT NOT NULL,
+        author TEXT,
+        attachments TEXT NOT NULL,                 -- their names
+        text TEXT NOT NULL,                        -- what was said
+        blocks TEXT NOT NULL,                      -- what the model is sent
+        UNIQUE (session, seq)
+    );
+
+    CREATE TABLE snapshots (
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        path TEXT NOT NULL,
+        taken TEXT NOT NULL,                       -- memory as the system prompt has it
+        known TEXT,                                -- with what the session has learned since
+        PRIMARY KEY (session, path)
+    );
+
+    CREATE TABLE files (path TEXT PRIMARY KEY, content BLOB);  -- as last seen, to notice edits
+
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        status TEXT NOT NULL,
+        at TEXT NOT NULL,
+        settled TEXT NOT NULL,                     -- when it got its status
+        path TEXT NOT NULL,
+        folder TEXT,
+        origin TEXT NOT NULL,
+        session TEXT,
+        comment TEXT,
+        run TEXT,
+        before BLOB,
+        after BLOB
+    );
+    CREATE INDEX changes_by_status ON changes (status, settled);
+
+    CREATE TABLE notes (path TEXT PRIMARY KEY, stamp TEXT NOT NULL, at TEXT NOT NULL);
+    CREATE TABLE passages (
+        id INTEGER PRIMARY KEY,
+        path TEXT NOT NULL REFERENCES notes ON DELETE CASCADE,
+        text TEXT NOT NULL
+    );
+    CREATE INDEX passages_by_path ON passages (path);
+
+    -- A message has its id as rowid, and a passage the negative of its id.
+    CREATE VIRTUAL TABLE search USING fts5 (
+        words, labels, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* Co Mn Mc'"
+    );
+    CREATE TRIGGER message_deleted AFTER DELETE ON messages
+        BEGIN DELETE FROM search WHERE rowid = old.id; END;
+    CREATE TRIGGER passage_deleted AFTER DELETE ON passages
+        BEGIN DELETE FROM search WHERE rowid = -old.id; END;
+
+    CREATE TABLE usage (
+        at TEXT NOT NULL,
+        session TEXT,
+        origin TEXT NOT NULL,
+        tier TEXT NOT NULL,
+        model TEXT NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cache_read_tokens INTEGER NOT NULL,
+        cache_write_tokens INTEGER NOT NULL
+    );
+    CREATE INDEX usage_by_time ON usage (at);
+
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY,
+        at TEXT NOT NULL,
+        session TEXT,
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        outcome TEXT NOT NULL
+    );
+    """,
+)
+
+
+def migrate(db: sqlite3.Connection, file: Path) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise RetinueError("storage", f"{file} was written by a newer Retinue. Upgrade to open it.")
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -1,0 +1,178 @@
+"""Sessions and their messages."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from retinue.agents.history import index
+from retinue.agents.history.database import Db, now
+from retinue.agents.messages import (
+    Block,
+    Message,
+    Role,
+    Text,
+    ToolResult,
+    block_from_json,
+    block_to_json,
+)
+from retinue.ipc.wire import RetinueError
+
+INTERRUPTED = "This call was interrupted and may have partly run. Check before you repeat it."
+
+
+@dataclass(frozen=True)
+class Session:
+    """The columns are explained in `migrations`."""
+
+    id: str
+    title: str
+    created: str
+    updated: str
+    origin: str
+    role: str | None
+    marked: str | None
+    dir: str | None
+    allowed: str
+    prefix: str
+    thinking_from: int
+    memory_from: int
+    summary: str | None
+    summary_until: int
+    context_tokens: int
+    draft: str | None
+
+
+@dataclass(frozen=True)
+class Said:
+    """A message from a conversation that was held elsewhere."""
+
+    role: Role
+    text: str
+    at: datetime
+    author: str | None = None
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+def title_from(text: str) -> str:
+    words = " ".join(text[:400].split())
+    return words if len(words) <= 60 else f"{words[:59].rstrip()}…"
+
+
+def create(db: Db, id: str, title: str, origin: str, role: str | None = None) -> None:
+    db.execute(
+        "INSERT INTO sessions (id, title, created, updated, origin, role)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        (id, title, at := now(), at, origin, role),
+    )
+
+
+def get(db: Db, id: str) -> Session:
+    row = db.execute("SELECT * FROM sessions WHERE id = ?", (id,)).fetchone()
+    if row is None:
+        raise RetinueError(
+            "not_found", f"This agent has no session {id[:80]!r}. See `retinue session list`."
+        )
+    return Session(**row)
+
+
+def recent(db: Db, with_tasks: bool = False, limit: int | None = None) -> list[Session]:
+    rows = db.execute(
+        "SELECT * FROM sessions WHERE ? OR origin != 'task' ORDER BY updated DESC LIMIT ?",
+        (with_tasks, limit or -1),
+    )
+    return [Session(**row) for row in rows]
+
+
+def count(db: Db) -> int:
+    return int(db.execute("SELECT count(*) FROM sessions").fetchone()[0])
+
+
+def update(db: Db, id: str, /, **columns: str | int | None) -> None:
+    assignments = ", ".join(f"{column} = :{column}" for column in columns)
+    db.execute(f"UPDATE sessions SET {assignments} WHERE id = :id", {"id": id, **columns})
+
+
+def mark(db: Db, id: str, source: str) -> None:
+    db.execute("UPDATE sessions SET marked = ? WHERE id = ? AND marked IS NULL", (source, id))
+
+
+def delete(db: Db, id: str) -> None:
+    db.execute("DELETE FROM sessions WHERE id = ?", (get(db, id).id,))
+
+
+def next_seq(db: Db, id: str) -> int:
+    query = "SELECT coalesce(max(seq) + 1, 0) FROM messages WHERE session = ?"
+    return int(db.execute(query, (id,)).fetchone()[0])
+
+
+def append(
+    db: Db,
+    id: str,
+    message: Message,
+    attachments: Sequence[str] = (),
+    at: str | None = None,
+    author: str | None = None,
+) -> int:
+    seq, at, text = next_seq(db, id), at or now(), message.text
+    row = (id, seq, message.role, at, author, json.dumps(attachments), text, dump(message.blocks))
+    cursor = db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    index.add_message(db, cursor.lastrowid or 0, text, at)
+    update(db, id, updated=now(), draft=None)
+    return seq
+
+
+def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
+    id = new_id()
+    create(db, id, title or title_from(messages[0].text if messages else "Imported"), "import")
+    mark(db, id, "an imported conversation")
+    for said in messages:
+        blocks = (Text(said.text),) if said.text.strip() else ()
+        append(db, id, Message(said.role, blocks), at=said.at.isoformat(), author=said.author)
+    if times := [said.at.astimezone(UTC) for said in messages]:
+        update(db, id, created=min(times).isoformat(), updated=max(times).isoformat())
+    return id
+
+
+def messages(db: Db, id: str, since: int = 0) -> dict[int, Message]:
+    rows = db.execute(
+        "SELECT seq, role, blocks FROM messages WHERE session = ? AND seq >= ? ORDER BY seq",
+        (id, since),
+    )
+    return {seq: Message(role, load(blocks)) for seq, role, blocks in rows}
+
+
+def resend_as(db: Db, id: str, seq: int, blocks: Iterable[Block]) -> None:
+    """Change what the model is sent for a message. The transcript keeps what was said."""
+    query = "UPDATE messages SET blocks = ? WHERE session = ? AND seq = ?"
+    db.execute(query, (dump(blocks), id, seq))
+    update(db, id, prefix="")
+
+
+def settle(db: Db, id: str) -> None:
+    """Tie up what a cancelled or killed turn left, so that the session can go on."""
+    if draft := get(db, id).draft:
+        append(db, id, Message("assistant", (Text(draft),)))
+    last_reply = db.execute(
+        "SELECT seq FROM messages WHERE session = ? AND role = 'assistant' ORDER BY seq DESC",
+        (id,),
+    ).fetchone()
+    if last_reply:
+        reply, *later = messages(db, id, last_reply["seq"]).values()
+        blocks = (block for message in later for block in message.blocks)
+        answered = {block.id for block in blocks if isinstance(block, ToolResult)}
+        for call in reply.calls:
+            if call.id not in answered:
+                append(db, id, Message("user", (ToolResult(call.id, INTERRUPTED, True),)))
+
+
+def dump(blocks: Iterable[Block]) -> str:
+    return json.dumps([block_to_json(block) for block in blocks], ensure_ascii=False)
+
+
+def load(blocks: str) -> tuple[Block, ...]:
+    return tuple(map(block_from_json, json.loads(blocks)))

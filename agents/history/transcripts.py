@@ -1,0 +1,45 @@
+"""A session as people read it: who said what, with each tool's result beside its call."""
+
+import json
+from dataclasses import dataclass
+
+from retinue.agents.history import sessions
+from retinue.agents.history.database import Db
+from retinue.agents.messages import Role, ToolCall, ToolResult
+from retinue.ipc.wire import Json
+
+
+@dataclass
+class ToolStep:
+    id: str
+    name: str
+    input: Json
+    result: str | None = None
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    role: Role
+    text: str
+    at: str
+    author: str | None
+    attachments: list[str]
+    tools: list[ToolStep]
+
+
+def read(db: Db, session: str) -> list[Entry]:
+    entries = []
+    steps: dict[str, ToolStep] = {}
+    for row in db.execute("SELECT * FROM messages WHERE session = ? ORDER BY seq", (session,)):
+        match sessions.load(row["blocks"]):
+            case (ToolResult(id, text, is_error),):
+                steps[id].result, steps[id].is_error = text, is_error
+            case blocks:
+                calls = [ToolStep(**vars(block)) for block in blocks if isinstance(block, ToolCall)]
+                steps.update((call.id, call) for call in calls)
+                said = {key: row[key] for key in ("seq", "role", "text", "at", "author")}
+                names = json.loads(row["attachments"])
+                entries.append(Entry(**said, attachments=names, tools=calls))
+    return entries

@@ -1,0 +1,75 @@
+"""Text as the index holds it, and a plain-text query as FTS5 terms."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+MAX_TERMS = 64
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Words in these are not set apart by spaces (in
+# Korean, from their particles), so each character is a token and a query looks for pairs.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U000323af"
+)
+_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# Accents, Hebrew and Arabic vowel points, and emoji variation selectors.
+_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe00-\ufe0f]")
+_STROKED = str.maketrans("øłđıħ", "oldih")
+
+_STOP_WORDS = frozenset(
+    """
+    a about after again all also am an and any are as at be because been before being both but by
+    can could d did do does doing during each for from had has have having he her here hers him his
+    how i if in into is it its just ll m me more most my no nor not of off on once only or other our
+    out over re s she should so some such t than that the their them then there these they this
+    those through to too up us ve very was we were what when where which while who whom whose why
+    will with would you your
+    """.split()  # noqa: SIM905 (a list would take a hundred lines)
+)
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+
+
+def indexed(text: str) -> str:
+    return text if text.isascii() else _UNSPACED_LETTER.sub(r" \g<0> ", fold(text))
+
+
+def tokens(word: str) -> list[str]:
+    kept = (letter if unicodedata.category(letter)[0] in "LNM" else " " for letter in word)
+    return "".join(kept).split()
+
+
+def terms(query: str) -> list[str]:
+    """Words and phrases, made of letters, digits and spaces only. Any one of them may match."""
+    query = fold(query)
+    found: list[str] = []
+    for run in _UNSPACED_RUN.findall(query):
+        letters = tokens(" ".join(run))
+        found += [" ".join(pair) for pair in pairwise(letters)] or letters
+    words = [tokens(word) for word in _UNSPACED_RUN.sub(" ", query).split()]
+    for word in words:
+        telling = [token for token in word if token not in _STOP_WORDS]
+        found += [*telling, " ".join(word)] if len(telling) > 1 else telling
+    found = found or [" ".join(word) for word in words if word]
+    return list(dict.fromkeys(found))[:MAX_TERMS]
+
+
+def excerpt(text: str, query: str, length: int) -> str:
+    """The stretch of a long text that holds the most of a query's words."""
+    if len(text) <= length:
+        return text
+    wanted = {token for term in terms(query) for token in term.split()}
+
+    def found(start: int) -> int:
+        return sum(map(fold(text[start : start + length]).__contains__, wanted))
+
+    start = max(range(0, len(text) - length // 2, length // 2), key=found)
+    return f"{'…' * bool(start)}{text[start : start + length]}{'…' * (start + length < len(text))}"

@@ -1,0 +1,169 @@
+"""Settings files and the environment, layered. A bad edit keeps the last good settings."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from retinue.agents.profile import disk
+from retinue.agents.settings import Settings
+from retinue.ipc.wire import Json, RetinueError
+
+Changes = Mapping[tuple[str, ...], object]
+"""New values by key path. None removes the key."""
+
+
+class _Environment(Settings, BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RETINUE_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+
+def read_environment() -> Json:
+    for name in os.environ:
+        table, nested, _ = name.removeprefix("RETINUE_").lower().partition("__")
+        if name.startswith("RETINUE_") and nested and table not in Settings.model_fields:
+            raise RetinueError("settings", f"{name} is not a setting. Unset or correct it.")
+    try:
+        return _Environment().model_dump(exclude_unset=True)
+    except pydantic.ValidationError as error:
+        problems = explain(error, lambda key: f"RETINUE_{'__'.join(key).upper()}")
+    except SettingsError as error:
+        problems = f"{error} (write a list as JSON)"
+    raise RetinueError("settings", f"In the environment, {problems}. Unset or correct it.")
+
+
+def explain(error: pydantic.ValidationError, spell: Callable[[list[str]], str] = ".".join) -> str:
+    def sentence(kind: str, key: str, message: str) -> str:
+        if kind == "extra_forbidden":
+            return f"{key} is unknown"
+        return f"{key}: {message.removeprefix('Value error, ')}".removeprefix(": ")
+
+    return "; ".join(
+        sentence(found["type"], spell([str(part) for part in found["loc"]]), found["msg"])
+        for found in error.errors()[:5]
+    )
+
+
+def parse_toml(text: str, file: Path) -> Json:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise RetinueError("settings", f"{file} is not valid TOML: {error}. Correct it.") from None
+
+
+def edit_toml(text: str, changes: Changes) -> str:
+    """The same document with other values. Its comments and layout stay."""
+    import tomlkit  # slow to import, and seldom needed
+
+    document = tomlkit.parse(text)
+    for (*tables, key), value in changes.items():
+        table: Any = document
+        for name in tables:
+            table = table.setdefault(name, {})
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+    return tomlkit.dumps(document)
+
+
+def rewrite(file: Path, change: Callable[[str], str]) -> None:
+    """Change a settings file, which may be a link into the owner's dotfiles."""
+    file = file.resolve()
+    with disk.locked(file.parent):
+        old = disk.read(file)
+        document = disk.document(old, str(file))
+        try:
+            with disk.replacing(file, old, document.encode(change(document.text))):
+                pass
+        except disk.Overtaken:
+            raise RetinueError("conflict", f"{file} was just edited. Try again.") from None
+
+
+def read_linked(file: Path) -> str:
+    return disk.read_text(file.resolve() if file.is_symlink() else file)
+
+
+def _merge(under: Json, over: Json) -> Json:
+    merged = under | over
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(under.get(key), dict):
+            merged[key] = _merge(under[key], value)
+    return merged
+
+
+class SettingsFile:
+    """One file, over the one `below` it and under the environment."""
+
+    def __init__(self, file: Path, environment: Json, below: "SettingsFile | None" = None) -> None:
+        self.file = file
+        self.problem: str | None = None
+        self._environment = environment
+        self._below = below
+        self._loaded_from: tuple[str, Settings | None] | None = None
+        self._text = ""
+        self._table: Json = {}
+        self._settings: Settings | None = None
+
+    def above(self, file: Path) -> "SettingsFile":
+        return SettingsFile(file, self._environment, self)
+
+    def load(self) -> Settings:
+        """The settings as they are on disk now; else the last good ones, with `problem` set."""
+        inherited = self._below.load() if self._below else None
+        try:
+            settings = self._adopt(read_linked(self.file), inherited)
+        except RetinueError as error:
+            if self._settings is None:
+                raise RetinueError("settings", str(error)) from None
+            self.problem = f"{error} Until then, the last good settings apply."
+            return self._adopt(self._text, inherited)
+        self.problem = None
+        return settings
+
+    @property
+    def problems(self) -> list[str]:
+        below = self._below.problems if self._below else []
+        return [*below, self.problem] if self.problem else below
+
+    def edit(self, changes: Changes) -> Settings:
+        def change(text: str) -> str:
+            self._validate(text)
+            edited = edit_toml(text, changes)
+            self._validate(edited)
+            return edited
+
+        rewrite(self.file, change)
+        return self.load()
+
+    def _adopt(self, text: str, inherited: Settings | None) -> Settings:
+        if self._settings is None or (text, inherited) != self._loaded_from:
+            self._table, self._settings = (
+                self._validate(text) if text or not inherited else ({}, inherited)
+            )
+            self._text, self._loaded_from = text, (text, inherited)
+        return self._settings
+
+    def _validate(self, text: str) -> tuple[Json, Settings]:
+        own = parse_toml(text, self.file)
+        for key in ("default_agent",) if self._below else ("knowledge",):
+            if key in own:
+                other = "config.toml" if self._below else "an agent's agent.toml"
+                raise RetinueError(
+                    "settings", f"In {self.file}, {key} belongs in {other}. Move it."
+                )
+        table = _merge(self._below._table, own) if self._below else own
+        try:
+            settings = Settings.model_validate(table)
+            if self._environment:
+                settings = Settings.model_validate(_merge(table, self._environment))
+        except pydantic.ValidationError as error:
+            raise RetinueError(
+                "settings", f"In {self.file}, {explain(error)}. Correct it."
+            ) from None
+        return table, settings

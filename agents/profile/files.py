@@ -1,0 +1,181 @@
+"""The one path by which identity, memory and task files change.
+
+Every write is checked, versioned and atomic, and records who asked. Every read notices an edit
+made by hand and keeps it as a version too, so there is no content that cannot be had back. The
+methods run on the database's thread, which puts one profile's writes in order.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from retinue.agents.history import changes
+from retinue.agents.history.changes import Author, Change
+from retinue.agents.history.database import Db
+from retinue.agents.profile import disk, secrets
+from retinue.agents.profile.merge import rebase
+from retinue.agents.profile.targets import SHARED, Targets
+from retinue.ipc.wire import RetinueError
+
+T = TypeVar("T")
+Edit = Callable[[str], str | None]
+"""From a file's text to its new text, or to None to delete it."""
+
+_ATTEMPTS = 20
+
+
+@dataclass(frozen=True)
+class Written:
+    before: str
+    after: str
+    change: Change | None  # None if the file already read so
+
+
+class Files:
+    def __init__(self, targets: Targets) -> None:
+        self._targets = targets
+
+    def read(self, db: Db, path: str) -> str | None:
+        content = self._notice(db, path)
+        return None if content is None else _text(content, path)
+
+    def notice(self, db: Db, paths: Iterable[str] | None = None) -> None:
+        """Version the hand edits to some files, or to all that are or ever were here."""
+        if paths is None:
+            paths = [
+                *self._targets.all(),
+                *(row[0] for row in db.execute("SELECT path FROM files")),
+            ]
+        for path in dict.fromkeys(paths):
+            with contextlib.suppress(RetinueError):  # reported when the file is used
+                self._notice(db, path)
+
+    def write(self, db: Db, path: str, edit: Edit, author: Author) -> Written:
+        def record(before: bytes | None, after: bytes | None) -> Written:
+            return _record(db, "applied", path, before, after, author)
+
+        return self._replace(db, path, lambda content: self._edited(path, content, edit), record)
+
+    def propose(self, db: Db, path: str, edit: Edit, author: Author) -> Written:
+        before = self._notice(db, path)
+        return _record(db, "proposed", path, before, self._edited(path, before, edit), author)
+
+    def approve(self, db: Db, id: int) -> Change:
+        """Apply a proposed change, or redo an undone one. It may come back `conflicted`."""
+        change = changes.expect(db, id, "approve", "proposed", "conflicted", "undone")
+
+        def record(before: bytes | None, after: bytes | None) -> Change:
+            changes.set_contents(db, id, before, after)
+            return changes.set_status(db, id, "applied")
+
+        try:
+            step = _carry(change, *changes.contents(db, id))
+            return self._replace(db, change.path, step, record)
+        except RetinueError as error:
+            if error.kind != "conflict":
+                raise
+        return changes.set_status(db, id, "conflicted")
+
+    def undo(self, db: Db, id: int) -> Change:
+        change = changes.expect(db, id, "undo", "applied")
+        before, after = changes.contents(db, id)
+        step = _carry(change, after, before)
+        return self._replace(db, change.path, step, lambda *_: changes.set_status(db, id, "undone"))
+
+    def _replace(
+        self,
+        db: Db,
+        path: str,
+        step: Callable[[bytes | None], bytes | None],
+        record: Callable[[bytes | None, bytes | None], T],
+    ) -> T:
+        file = self._targets.file(path)
+        with disk.locked(file.parent):
+            for _ in range(_ATTEMPTS):
+                before = self._notice(db, path)
+                db.commit()  # what is about to be replaced is safe first
+                if (after := step(before)) == before:
+                    return record(before, after)
+                with contextlib.suppress(disk.Overtaken), disk.replacing(file, before, after):
+                    _remember(db, path, after)
+                    result = record(before, after)
+                    db.commit()
+                    return result
+        raise RetinueError("busy", f"Another program keeps writing {file}. Try again.")
+
+    def _notice(self, db: Db, path: str) -> bytes | None:
+        content = disk.read(self._targets.file(path))
+        row = db.execute("SELECT content FROM files WHERE path = ?", (path,)).fetchone()
+        known = row["content"] if row else None
+        # Shared memory as an agent first finds it is not a change that this agent could undo.
+        first_sight = row is None and path == SHARED
+        if content != known or first_sight:
+            _remember(db, path, content)
+        if (content or known) and content != known and not first_sight:
+            origin = "hand edit or another agent" if path == SHARED else "hand edit"
+            changes.record(db, "applied", path, known, content, Author(origin))
+        return content
+
+    def _edited(self, path: str, content: bytes | None, edit: Edit) -> bytes | None:
+        document = disk.document(content, path)
+        if (text := edit(document.text)) is None:
+            return None
+        if text == document.text:
+            return content
+        if secrets.find(text) - secrets.find(document.text):
+            raise RetinueError(
+                "refused",
+                f"That holds an API key or a private key, so {path} was not changed. "
+                "Leave the key out; secrets belong in secrets.env or a password manager.",
+            )
+        if "\0" in text:
+            raise RetinueError("invalid", f"{path} cannot hold a NUL character. Leave it out.")
+        if len(edited := document.encode(text)) > disk.MAX_FILE_BYTES:
+            raise disk.too_large(self._targets.file(path))
+        return edited
+
+
+def _text(content: bytes | None, path: str) -> str:
+    return disk.document(content, path).text
+
+
+def _remember(db: Db, path: str, content: bytes | None) -> None:
+    db.execute("REPLACE INTO files VALUES (?, ?)", (path, content))
+
+
+def _record(
+    db: Db,
+    status: changes.Status,
+    path: str,
+    before: bytes | None,
+    after: bytes | None,
+    author: Author,
+) -> Written:
+    change = changes.record(db, status, path, before, after, author) if before != after else None
+    return Written(_text(before, path), _text(after, path), change)
+
+
+def _carry(
+    change: Change, start: bytes | None, end: bytes | None
+) -> Callable[[bytes | None], bytes | None]:
+    """The step from `start` to `end`, for a file that may have changed since."""
+
+    def step(content: bytes | None) -> bytes | None:
+        if content == start:
+            return end
+        document = disk.document(content, change.path)
+        merged = rebase(_text(start, change.path), _text(end, change.path), document.text)
+        if merged is None:
+            raise conflict(change)
+        return None if end is None and not merged else document.encode(merged)
+
+    return step
+
+
+def conflict(change: Change) -> RetinueError:
+    return RetinueError(
+        "conflict",
+        f"Change {change.id} conflicts with a later edit of {change.path}, which is untouched. "
+        f"See `retinue changes show {change.id}`, and edit the file by hand.",
+    )

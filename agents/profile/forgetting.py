@@ -1,0 +1,160 @@
+"""Removing a fact from everything that a model could be shown.
+
+Forgetting leaves the owner's own records, the versions and transcripts, so that it can be undone.
+Purging erases the fact from those too.
+"""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from retinue.agents.history import changes, index, sessions, snapshots
+from retinue.agents.history.changes import Author
+from retinue.agents.history.database import Db
+from retinue.agents.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
+from retinue.agents.profile import disk, recall
+from retinue.agents.profile.files import Files
+from retinue.agents.profile.targets import Targets
+from retinue.ipc.wire import RetinueError
+
+GAP = "[forgotten]"
+MIN_CHARS = 2
+
+
+@dataclass(frozen=True)
+class Line:
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    lines: list[Line]
+    versions: list[int]
+    sessions: list[str]
+    purged: bool
+
+
+class Fact:
+    def __init__(self, text: str) -> None:
+        if len(text.strip()) < MIN_CHARS or "\n" in text.strip():
+            raise RetinueError("invalid", "Say what to forget: some words from one line of memory.")
+        # Whole words only, where the script has them: forgetting "cat" must spare "education".
+        body = r"[^\S\n]+".join(map(re.escape, text.split()))
+        start = r"(?<![a-z0-9])" if re.match(r"\s*[A-Za-z0-9]", text) else ""
+        end = r"(?![a-z0-9])" if re.search(r"[A-Za-z0-9]\s*\Z", text) else ""
+        self._pattern = re.compile(f"{start}{body}{end}", re.IGNORECASE)
+
+    def is_in(self, text: str | None) -> bool:
+        return bool(text and self._pattern.search(text))
+
+    def cut_from(self, text: str) -> str:
+        return "\n".join(line for line in text.split("\n") if not self.is_in(line))
+
+    def blanked(self, value: Any) -> Any:
+        """A JSON value in which each line that holds the fact is replaced."""
+        if isinstance(value, str) and self.is_in(value):
+            return "\n".join(GAP if self.is_in(line) else line for line in value.split("\n"))
+        if isinstance(value, list):
+            return [self.blanked(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self.blanked(item) for key, item in value.items()}
+        return value
+
+
+def forget(
+    db: Db, targets: Targets, files: Files, fact: Fact, purge: bool, dry_run: bool
+) -> Forgotten:
+    lines = []
+    for path in targets.all():
+        with contextlib.suppress(RetinueError):  # what cannot be read is never in a prompt
+            text = files.read(db, path) or ""
+            lines += [Line(path, line) for line in text.split("\n") if fact.is_in(line)]
+    if not dry_run:
+        author = Author("owner", comment="forget", run=os.urandom(6).hex())
+        for path in dict.fromkeys(line.path for line in lines):
+            files.write(db, path, fact.cut_from, author)
+        files.notice(db)
+        recall.refresh(db, targets)
+        _stop_sending(db, fact)
+    versions, transcripts = _versions_with(db, fact), _messages_with(db, fact)
+    if purge and not dry_run:
+        _purge(db, fact, versions, transcripts)
+    held_by = list(dict.fromkeys(transcripts.values()))
+    return Forgotten(lines, versions, held_by, purge and not dry_run)
+
+
+def _stop_sending(db: Db, fact: Fact) -> None:
+    for session in sessions.recent(db, with_tasks=True):
+        for seq, message in sessions.messages(db, session.id).items():
+            blocks = tuple(filter(None, (_without(fact, block) for block in message.blocks)))
+            if blocks != message.blocks:
+                sessions.resend_as(db, session.id, seq, blocks)
+        if fact.is_in(session.summary):
+            sessions.update(db, session.id, summary=fact.blanked(session.summary), prefix="")
+    for session_id, taken, known in db.execute(
+        "SELECT session, taken, known FROM snapshots"
+    ).fetchall():
+        if fact.is_in(taken) or fact.is_in(known):
+            snapshots.drop(db, session_id)
+    for id in _messages_with(db, fact):
+        index.remove_message(db, id)
+
+
+def _without(fact: Fact, block: Block) -> Block | None:
+    match block:
+        case Text() | Context() | ToolResult():
+            return replace(block, text=fact.blanked(block.text))
+        case ToolCall():
+            return replace(block, input=fact.blanked(block.input))
+        case Thinking():  # signed, so it cannot be edited
+            return None if fact.is_in(block.text) else block
+        case Image():
+            return block
+
+
+def _messages_with(db: Db, fact: Fact) -> dict[int, str]:
+    rows = db.execute("SELECT id, session, text FROM messages")
+    return {id: session for id, session, text in rows if fact.is_in(text)}
+
+
+def _versions_with(db: Db, fact: Fact) -> list[int]:
+    rows = db.execute("SELECT id, before, after FROM changes")
+    return [id for id, *pair in rows if any(_cut(fact, content) != content for content in pair)]
+
+
+def _cut(fact: Fact, content: bytes | None) -> bytes | None:
+    with contextlib.suppress(RetinueError):
+        if fact.is_in((document := disk.document(content, "")).text):
+            return document.encode(fact.cut_from(document.text))
+    return content
+
+
+def _purge(db: Db, fact: Fact, versions: list[int], messages: dict[int, str]) -> None:
+    for id in versions:
+        before, after = changes.contents(db, id)
+        changes.set_contents(db, id, _cut(fact, before), _cut(fact, after))
+    for session in set(messages.values()):  # a title is the start of a message, cut anywhere
+        if fact.is_in(db.execute(_FIRST_WORDS, (session,)).fetchone()[0]):
+            sessions.update(db, session, title=GAP)
+    db.create_function("blanked", 1, fact.blanked)
+    for table, column in _PROSE:
+        db.execute(
+            f"UPDATE {table} SET {column} = blanked({column}) WHERE {column} != blanked({column})"
+        )
+    # Deleted text lingers in the index's old segments and in the write-ahead log.
+    db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    db.commit()
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+_FIRST_WORDS = "SELECT text FROM messages WHERE session = ? ORDER BY seq LIMIT 1"
+_PROSE = (
+    ("messages", "text"),
+    ("sessions", "title"),
+    ("sessions", "draft"),
+    ("changes", "comment"),
+    ("audit", "detail"),
+)

@@ -1,0 +1,119 @@
+"""The folder that holds all agents, and what they share: settings, secrets and one memory."""
+
+import io
+import os
+import re
+import shutil
+from functools import lru_cache
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from retinue.agents.profile import config, disk, names
+from retinue.ipc.wire import RetinueError
+
+_GITIGNORE = """\
+# Safe to keep in git: everything but secrets, databases and what a running daemon writes.
+secrets.env
+*.db
+*.db-*
+/agents/*/sessions/
+/logs/
+/run/
+"""
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.agents = path / "agents"
+        self.secrets_file = path / "secrets.env"
+        self.settings = config.SettingsFile(path / "config.toml", config.read_environment())
+        self._agent_settings: dict[str, config.SettingsFile] = {}
+
+    def settings_of(self, folder: Path) -> config.SettingsFile:
+        """Kept while the profile is closed, so that its last good settings are too."""
+        if folder.name not in self._agent_settings:
+            self._agent_settings[folder.name] = self.settings.above(folder / "agent.toml")
+        return self._agent_settings[folder.name]
+
+    def problems(self) -> list[str]:
+        """The edits of settings that are known to be invalid."""
+        self.settings.load()
+        files = (self.settings, *self._agent_settings.values())
+        return [file.problem for file in files if file.problem]
+
+    def prepare(self) -> None:
+        if not self.agents.is_dir():
+            disk.make_folder(self.agents)
+            config.rewrite(self.path / ".gitignore", lambda text: text or _GITIGNORE)
+
+    def secrets(self, *wanted: str) -> dict[str, str]:
+        """Those that are set, in the environment or else in `secrets.env`."""
+        saved = _parse_env(config.read_linked(self.secrets_file))
+        found = {name: (os.environ.get(name) or saved.get(name) or "").strip() for name in wanted}
+        return {name: value for name, value in found.items() if value}
+
+    def save_secret(self, name: str, value: str) -> None:
+        if not re.fullmatch(r"[\w.:/+=-]+", value, re.ASCII):
+            raise RetinueError("invalid", f"That does not look like a value for {name}. Check it.")
+        assignment = re.compile(rf"\s*(export\s+)?{name}\s*=")
+
+        def change(text: str) -> str:
+            kept = [line for line in text.splitlines() if not assignment.match(line)]
+            return "\n".join([*kept, f"{name}={value}\n"])
+
+        config.rewrite(self.secrets_file, change)
+
+    def names(self) -> list[str]:
+        return [name for name in disk.listing(self.agents) if self._is_agent(name)]
+
+    def find(self, name: str | None) -> Path:
+        """An agent's folder. `main` is made on first use."""
+        name = self.settings.load().default_agent if name is None else name
+        if self._is_agent(name):
+            return self.agents / name
+        if name == "main":
+            return self.create(name)
+        raise names.unknown("agent", name, {*self.names(), "main"})
+
+    def create(self, name: str) -> Path:
+        self.prepare()
+        names.check_new("agent", name, disk.listing(self.agents))
+        self._agent_settings.pop(name, None)
+        folder = self.agents / name
+        for part in ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"):
+            disk.make_folder(folder / part)
+        (folder / "identity" / "SOUL.md").touch(mode=0o600)
+        return folder
+
+    def rename(self, name: str, to: str) -> Path:
+        folder = self.find(name)
+        names.check_new("agent", to, set(disk.listing(self.agents)) - {name})
+        if self.settings.load().default_agent == name:
+            self.settings.edit({("default_agent",): to})
+        self._agent_settings.pop(to, None)
+        return folder.rename(self.agents / to)
+
+    def delete(self, name: str) -> None:
+        folder = self.find(name)
+        if self.settings.load().default_agent == name != "main":
+            self.settings.edit({("default_agent",): None})
+        # Out of sight first, so that a crash leaves no half agent.
+        doomed = folder.rename(self.agents / f".deleted-{os.urandom(4).hex()}")
+        if doomed.is_symlink():
+            doomed.unlink()
+            return
+        for parent, folders, _ in os.walk(doomed):
+            for path in (Path(parent, child) for child in folders):
+                if not path.is_symlink():
+                    path.chmod(0o700)  # tools such as Go leave read-only folders behind
+        shutil.rmtree(doomed)
+
+    def _is_agent(self, name: str) -> bool:
+        return names.is_name(name) and (self.agents / name).is_dir()
+
+
+@lru_cache(maxsize=1)
+def _parse_env(text: str) -> dict[str, str | None]:
+    return dotenv_values(stream=io.StringIO(text), interpolate=False)

@@ -1,0 +1,67 @@
+"""One agent's folder, open for use."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from retinue.agents.history.database import Database
+from retinue.agents.profile import disk
+from retinue.agents.profile.files import Files
+from retinue.agents.profile.home import Home
+from retinue.agents.profile.identity import Identity
+from retinue.agents.profile.targets import Targets
+from retinue.ipc.wire import RetinueError
+
+
+class Profile:
+    """An agent's identity, memory, settings and history. Get one from `open_profile`."""
+
+    def __init__(self, home: Home, folder: Path) -> None:
+        self.home = home
+        self.folder = folder
+        self.name = folder.name
+        self.settings = home.settings_of(folder)
+        self.targets = Targets(folder, home.path)
+        self.files = Files(self.targets)
+        self.identity = Identity(self.targets, self.files)
+        self.db = Database(folder / "sessions" / "history.db")
+        self._claimed: set[str] = set()
+
+    async def open(self) -> None:
+        disk.make_folder(self.db.file.parent)
+        await self.db
+
+    async def close(self) -> None:
+        await self.db.close()
+
+    def is_claimed(self, session: str) -> bool:
+        return session in self._claimed
+
+    @contextmanager
+    def claim(self, session: str) -> Iterator[None]:
+        """Hold a session for one turn, or for anything else that must not overlap a turn."""
+        if self.is_claimed(session):
+            raise RetinueError(
+                "busy", f"Session {session} is in the middle of a turn. Wait for it, or cancel it."
+            )
+        self._claimed.add(session)
+        try:
+            yield
+        finally:
+            self._claimed.remove(session)
+
+
+@asynccontextmanager
+async def open_profile(folder: str | os.PathLike[str]) -> AsyncIterator[Profile]:
+    """Open `HOME/agents/NAME`, creating it if need be. Settings and secrets come from `HOME`."""
+    path = Path(os.path.abspath(os.path.expanduser(folder)))
+    if path.parent.name != "agents":
+        raise RetinueError("invalid", f"A profile's path ends in agents/NAME, and {path} does not.")
+    home = Home(path.parent.parent.resolve())
+    profile = Profile(home, home.find(path.name) if path.is_dir() else home.create(path.name))
+    await profile.open()
+    try:
+        yield profile
+    finally:
+        await profile.close()

@@ -1,0 +1,43 @@
+"""Searching one agent's notes and sessions, with the notes as they are on disk right now."""
+
+import contextlib
+import re
+from datetime import UTC, date, datetime
+
+from retinue.agents.history import index, search
+from retinue.agents.history.database import Db
+from retinue.agents.profile import disk
+from retinue.agents.profile.screening import without_hidden
+from retinue.agents.profile.targets import SHARED, Targets
+from retinue.ipc.wire import RetinueError
+
+
+def find(
+    db: Db, targets: Targets, query: str, limit: int, skip: tuple[str, int] = ("", 0)
+) -> list[search.Hit]:
+    refresh(db, targets)
+    return search.find(db, query, limit, skip)
+
+
+def refresh(db: Db, targets: Targets) -> None:
+    """Looking at each file when asked needs no watches, and cannot miss an edit."""
+    stale = index.note_stamps(db)
+    for path in (SHARED, *targets.notes()):
+        with contextlib.suppress(OSError, RetinueError):  # gone, a link, or not text
+            file = targets.file(path)
+            status = file.lstat()
+            stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+            if stale.get(path) != stamp:
+                text = without_hidden(disk.read_text(file))
+                index.remove_note(db, path)
+                index.add_note(db, path, stamp, _date_of(path, status.st_mtime), text)
+            stale.pop(path, None)
+    for path in stale:
+        index.remove_note(db, path)
+
+
+def _date_of(path: str, modified: float) -> str:
+    with contextlib.suppress(ValueError):
+        if named := re.search(r"\d{4}-\d\d-\d\d", path):
+            return date.fromisoformat(named[0]).isoformat()
+    return datetime.fromtimestamp(modified, UTC).isoformat(timespec="seconds")

@@ -1,0 +1,30 @@
+"""Recognising API keys and private keys, to keep them out of memory, identity and logs."""
+
+import re
+
+_SECRET = re.compile(
+    r"""
+    -----BEGIN[A-Z\ ]*\ PRIVATE\ KEY[A-Z\ ]*-----[\w\s+/=\\]*
+    | (?<![A-Za-z0-9]) (?:
+        sk-(?:ant|proj|or|svcacct)-[\w-]{12,}
+        | sk-[A-Za-z0-9]{32,}
+        | [sr]k_live_[A-Za-z0-9]{20,}
+        | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+        | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+        | AIza[\w-]{35}
+        | xox[abprs]-[\w-]{20,}
+        | (?:hf|npm)_[A-Za-z0-9]{30,}
+        | AGE-SECRET-KEY-1[A-Z0-9]{50,}
+    )
+    | \d{8,10}:AA[\w-]{33}
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
+
+def find(text: str) -> set[str]:
+    return set(_SECRET.findall(text))
+
+
+def mask(text: str) -> str:
+    return _SECRET.sub("[secret]", text)

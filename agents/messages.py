@@ -153,7 +153,7 @@ class Request:
 class Reply:
     blocks: tuple[Block, ...]
     stop: Literal["end", "tool_use", "max_tokens", "refusal"]
-    usage: Usage = Usage()  # noqa: RUF009 (frozen, so safe to share)
+    usage: Usage = Usage()
 
 
 @dataclass(frozen=True)

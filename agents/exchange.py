@@ -1,0 +1,203 @@
+"""One message from the owner, from the moment it arrives until it is answered."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from retinue.agents import compaction, view
+from retinue.agents.attachments import Attachment
+from retinue.agents.conversation import StoredConversation
+from retinue.agents.history import changes, sessions
+from retinue.agents.history.changes import Change
+from retinue.agents.history.database import Db
+from retinue.agents.messages import (
+    Block,
+    Context,
+    Event,
+    Image,
+    Message,
+    ModelInfo,
+    Notice,
+    Started,
+    StopReason,
+    Text,
+    Tier,
+    Tool,
+    ToolResult,
+    Turn,
+    Usage,
+)
+from retinue.agents.profile import secrets
+from retinue.agents.sandbox.grants import check_grant
+from retinue.agents.scope import Scope
+from retinue.agents.tools import toolbox
+from retinue.ipc.wire import RetinueError
+
+
+@dataclass(frozen=True)
+class Ask:
+    text: str
+    session: str | None = None
+    role: str | None = None
+    tier: Tier | None = None
+    attachments: Sequence[Attachment] = ()
+    dir: str | None = None
+    title: str | None = None
+    _new_session: str = field(default_factory=sessions.new_id, init=False)
+
+    @property
+    def session_id(self) -> str:
+        return self._new_session if self.session is None else self.session
+
+
+@dataclass(frozen=True)
+class Answer:
+    session: str
+    status: Literal["completed", "cancelled"]
+    stop_reason: StopReason
+    text: str
+    usage: Usage
+    tier: Tier
+    model: str
+    context_tokens: int
+    window_tokens: int
+    changes: list[Change]
+
+
+class Exchange:
+    """Cancel the task that awaits `run` to cancel the turn; `answer` still tells how far it got."""
+
+    def __init__(self, scope: Scope, ask: Ask, extra_tools: Sequence[Tool] = ()) -> None:
+        self.session = ask.session_id
+        self._scope = scope
+        self._ask = ask
+        self._extra_tools = extra_tools
+        self._tier = ask.tier or scope.settings.model.tier
+        self._model = ModelInfo("", 0)
+        self._conversation: StoredConversation | None = None
+        self._stop: StopReason | None = None
+        self._spoke = self._new_paragraph = False
+
+    @property
+    def answer(self) -> Answer:
+        conversation = self._conversation
+        return Answer(
+            session=self.session,
+            status="completed" if self._stop else "cancelled",
+            stop_reason=self._stop or "end",
+            text="\n\n".join(conversation.replies) if conversation else "",
+            usage=self._scope.usage,
+            tier=self._tier,
+            model=self._model.name,
+            context_tokens=conversation.tokens if conversation else 0,
+            window_tokens=self._model.window,
+            changes=self._scope.changes,
+        )
+
+    async def run(self) -> Answer:
+        scope, ask = self._scope, self._ask
+        if not ask.text.strip() and not ask.attachments:
+            raise RetinueError("invalid", "The message is empty. Say something, or attach a file.")
+        with scope.profile.claim(self.session):
+            opened = await scope.profile.db.run(self._begin)
+            scope.join(opened.session)
+            scope.seen = dict(opened.sources.whole)
+            scope.emit(Started(self.session))
+            for warning in (*scope.profile.settings.problems, *opened.sources.warnings):
+                scope.emit(Notice(warning))
+            seq, message = next(reversed(opened.messages.items()))
+            try:
+                self._stop = await self._converse(opened, message)
+            except asyncio.CancelledError:
+                await scope.profile.db.run(sessions.settle, self.session)
+                raise
+            except RetinueError as error:
+                if error.kind not in ("overflow", "rejected"):
+                    raise
+                raise await self._set_aside(seq, message, error) from None
+        return self.answer
+
+    def _begin(self, db: Db) -> view.View:
+        """Store the owner's message, in the same transaction as all that it depends on."""
+        scope, ask, profile = self._scope, self._ask, self._scope.profile
+        attached = [block for attachment in ask.attachments for block in attachment.blocks()]
+        names = [attachment.name for attachment in ask.attachments]
+        if ask.session is None:
+            role = profile.targets.check_role(ask.role) if ask.role else None
+            title = sessions.title_from(secrets.mask(ask.title or ask.text.strip() or names[0]))
+            sessions.create(
+                db, self.session, title, scope.origin, role or scope.settings.identity.role
+            )
+        else:
+            sessions.settle(db, self.session)
+        if ask.dir is not None:
+            self._lend(db, Path(ask.dir))
+        if names:
+            sessions.mark(db, self.session, f"the attachment {names[0][:80]}")
+
+        opened = view.load(db, profile, scope.settings, self.session)
+        if ask.role and ask.role != (role := opened.session.role or "default"):
+            raise RetinueError(
+                "refused", f"This session keeps its role, {role}. Start a new one for {ask.role}."
+            )
+        if ask.session is None and (waiting := changes.count_proposed(db)):
+            noun = "change is" if waiting == 1 else "changes are"
+            opened.sources.warnings.append(
+                f"{waiting} proposed {noun} waiting in `retinue changes`."
+            )
+        if ask.session is None and (advice := scope.runtime.advice(scope.settings)):
+            opened.sources.warnings.append(advice)
+        words = [Text(ask.text)] if ask.text.strip() else []
+        message = Message("user", (*opened.sources.news(opened.snapshot.added), *attached, *words))
+        opened.messages[sessions.append(db, self.session, message, names)] = message
+        return opened
+
+    def _lend(self, db: Db, folder: Path) -> None:
+        if not folder.is_absolute():
+            raise RetinueError(
+                "invalid", f"Give the folder to lend as an absolute path, not {folder}."
+            )
+        profile = self._scope.profile
+        real = str(check_grant(folder, profile.home.path, profile.folder))
+        if real != sessions.get(db, self.session).dir:  # approvals were for the other folder
+            sessions.update(db, self.session, dir=real, allowed="[]")
+
+    async def _converse(self, opened: view.View, message: Message) -> StopReason:
+        scope = self._scope
+        model = await scope.model(self._tier)
+        self._model = info = model.info
+        if not info.images and any(isinstance(block, Image) for block in message.blocks):
+            scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
+        tools = toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
+        self._conversation = StoredConversation(scope, opened, model, [tool.spec for tool in tools])
+        turn = Turn(self._conversation, tools, self._emit, scope.settings.limits.steps)
+        return await scope.backend.run(turn)
+
+    def _emit(self, event: Event) -> None:
+        """Part one step's words from the next, so that the deltas add up to the answer's text."""
+        if isinstance(event, ToolResult):
+            self._new_paragraph = self._spoke
+        elif isinstance(event, Text):
+            if self._new_paragraph:
+                self._scope.emit(Text("\n\n"))
+            self._spoke, self._new_paragraph = True, False
+        self._scope.emit(event)
+
+    async def _set_aside(self, seq: int, message: Message, error: RetinueError) -> RetinueError:
+        """A message that the API refuses must not make every later turn fail too."""
+        too_large = error.kind == "overflow"
+        room = self._model.window * compaction.CHARS_PER_TOKEN // 10
+        kept: list[Block] = [
+            Text(block.text[:room]) if too_large and isinstance(block, Text) else block
+            for block in message.blocks
+            if isinstance(block, Text)
+            or (isinstance(block, Context) and block.source != "attachment")
+        ]
+        advice = ""
+        if kept != list(message.blocks):
+            kept.append(Context("<runtime>Part of this message could not be sent.</runtime>"))
+            await self._scope.profile.db.run(sessions.resend_as, self.session, seq, kept)
+            advice = " Its attachments, and text past the limit, will not be sent again."
+        return RetinueError("too_large" if too_large else "model", f"{error}{advice}")

@@ -1,0 +1,84 @@
+"""An agent's knowledge bases, as its `agent.toml` lists them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from retinue.agents.knowledge.workers import Folder
+from retinue.agents.profile import disk, names
+from retinue.agents.profile.profile import Profile
+from retinue.agents.sandbox.grants import check_grant, recheck_grant
+from retinue.agents.settings import KnowledgeBase, Settings
+from retinue.ipc.wire import RetinueError
+
+STATUS_PAGE = """\
+# {name}: status
+
+The sub-agent reads this page first. Keep it short and current, and put detail in other files.
+
+## State
+
+## Blockers
+
+## Deadlines
+"""
+
+
+def entry(settings: Settings, name: str) -> KnowledgeBase:
+    if name not in settings.knowledge:
+        raise names.unknown("knowledge base", name, settings.knowledge)
+    return settings.knowledge[name]
+
+
+def location(profile: Profile, kb: KnowledgeBase) -> Path:
+    return profile.folder.resolve() / Path(kb.path).expanduser()
+
+
+def folder(profile: Profile, settings: Settings, name: str, write: bool) -> Folder:
+    """The folder for one run, checked afresh."""
+    kb = entry(settings, name)
+    if write and not kb.write:
+        raise RetinueError(
+            "refused",
+            f"The knowledge base {name} is read-only. "
+            f"Its owner can allow writing with `retinue kb update {name} --write`.",
+        )
+    path = recheck_grant(location(profile, kb), profile.home.path, profile.folder)
+    label = f"the knowledge base {name}"
+    return Folder(path, label, write, kb.shell, kb.network, knowledge_base=True)
+
+
+def add(profile: Profile, name: str, path: str, options: Mapping[str, object]) -> None:
+    names.check_new("knowledge base", name, profile.settings.load().knowledge)
+    _save(profile, name, {"path": _storable(profile, path), **options})
+
+
+def create(profile: Profile, name: str, options: Mapping[str, object]) -> None:
+    names.check_new("knowledge base", name, profile.settings.load().knowledge)
+    path = profile.folder / "knowledge" / name
+    if path.exists() or path.is_symlink():
+        raise RetinueError("exists", f"{path} exists already. Add it with `retinue kb add`.")
+    disk.make_folder(path / "scripts")
+    with disk.replacing(path / "STATUS.md", None, STATUS_PAGE.format(name=name).encode()):
+        add(profile, name, str(path), {"write": True, **options})
+
+
+def update(profile: Profile, name: str, path: str | None, options: Mapping[str, object]) -> None:
+    entry(profile.settings.load(), name)
+    _save(profile, name, {"path": _storable(profile, path), **options} if path else options)
+
+
+def remove(profile: Profile, name: str) -> None:
+    entry(profile.settings.load(), name)
+    profile.settings.edit({("knowledge", name): None})
+
+
+def _save(profile: Profile, name: str, values: Mapping[str, object]) -> None:
+    profile.settings.edit({("knowledge", name, key): value for key, value in values.items()})
+
+
+def _storable(profile: Profile, path: str) -> str:
+    """The real path; relative if it is inside the profile, so that the profile can move."""
+    if not (given := Path(path).expanduser()).is_absolute():
+        raise RetinueError("invalid", f"Give the folder as an absolute path, not {path!r}.")
+    real, own = check_grant(given, profile.home.path, profile.folder), profile.folder.resolve()
+    return str(real.relative_to(own) if real.is_relative_to(own) else real)

@@ -1,0 +1,41 @@
+"""What a session's next request would hold, worked out with no model and nothing stored."""
+
+from dataclasses import dataclass, replace
+
+from retinue.agents import prompt, view
+from retinue.agents.history import sessions
+from retinue.agents.history.database import Db
+from retinue.agents.messages import Request
+from retinue.agents.scope import Scope
+from retinue.agents.tools import toolbox
+
+
+@dataclass(frozen=True)
+class Preview:
+    parts: list[prompt.Part]
+    request: Request
+    warnings: list[str]
+
+
+async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
+    profile, settings = scope.profile, scope.settings
+    role = profile.targets.check_role(role) if role else settings.identity.role
+
+    def rehearse(db: Db) -> view.View:
+        if (id := session) is None:
+            sessions.create(db, id := sessions.new_id(), "", scope.origin, role)
+        opened = view.load(db, profile, settings, id)
+        db.rollback()
+        return opened
+
+    opened = await profile.db.run(rehearse)
+    scope.join(opened.session)
+    small = scope.runtime.backend_name(settings) == "local"
+    parts = opened.sources.parts(opened.snapshot.taken, small)
+    system = prompt.join(parts)
+    tools = [tool.spec for tool in toolbox.offer(scope, opened.sources, small)]
+    model = getattr(settings.model, settings.model.tier)
+    if view.prefix_of(model, system, tools) != opened.session.prefix:
+        opened.session = replace(opened.session, thinking_from=max(opened.messages, default=0) + 1)
+    warnings = [*profile.settings.problems, *opened.sources.warnings]
+    return Preview(parts, Request(system, opened.history(not small), tools), warnings)

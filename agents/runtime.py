@@ -1,0 +1,55 @@
+"""What the agents of one home share while they run."""
+
+import asyncio
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from retinue.agents.backends.pool import Backends
+from retinue.agents.messages import Backend, Emit, Notice
+from retinue.agents.profile.home import Home
+from retinue.agents.sandbox.supervisor import Supervisor
+from retinue.agents.settings import BackendName, Settings
+
+API_KEY = "ANTHROPIC_API_KEY"
+BASE_URL = "ANTHROPIC_BASE_URL"
+
+
+class Runtime:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.supervisor = Supervisor(home.path)
+        self._backends = Backends(self.supervisor, home.path)
+        self._gates: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+        self._advised = False
+
+    def backend(self, settings: Settings, emit: Emit) -> Backend:
+        """The first use picks a backend and records it, so that it never changes unasked."""
+        name = self.backend_name(settings)
+        if settings.model.backend is None:
+            self.home.settings.edit({("model", "backend"): name})
+            if name == "local":
+                emit(Notice(f"There is no {API_KEY}, so a local model will answer."))
+        return self._backends.get(name, settings, self.home.secrets(API_KEY, BASE_URL))
+
+    def backend_name(self, settings: Settings) -> BackendName:
+        return settings.model.backend or ("anthropic" if self.home.secrets(API_KEY) else "local")
+
+    def advice(self, settings: Settings) -> str | None:
+        """How to change over, said once if a key appears after the local model was picked."""
+        if self._advised or settings.model.backend != "local" or not self.home.secrets(API_KEY):
+            return None
+        self._advised = True
+        return (
+            f"There is an {API_KEY}, but the local model answers. To change over, "
+            f'set backend = "anthropic" under [model] in {self.home.settings.file}.'
+        )
+
+    def writer_of(self, folder: Path) -> asyncio.Semaphore:
+        """Held while writing in a folder, which several agents may have been given."""
+        return self.gate(("writer", folder), 1)
+
+    def gate(self, key: object, width: int) -> asyncio.Semaphore:
+        return self._gates.setdefault((key, width), asyncio.Semaphore(width))
+
+    async def close(self) -> None:
+        await self._backends.close()

@@ -1,0 +1,149 @@
+"""One piece of work for one agent: what its tools may use, and the rules that bind them.
+
+The rules sit here, below every tool and every backend, so that no wording can get around them.
+"""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from retinue.agents.history import audit, sessions, snapshots, usage
+from retinue.agents.history.changes import Author, Change
+from retinue.agents.history.database import Db
+from retinue.agents.messages import Backend, Emit, Model, ModelInfo, Reply, Request, Tier, Usage
+from retinue.agents.profile import targets
+from retinue.agents.profile.files import Edit, Written
+from retinue.agents.profile.profile import Profile
+from retinue.agents.runtime import Runtime
+from retinue.agents.settings import Settings
+from retinue.ipc.wire import Json, RetinueError
+
+Decision = Literal["once", "session", "deny"]
+
+
+@dataclass(frozen=True)
+class ApprovalRequest:
+    tool: str
+    input: Json
+    summary: str
+
+
+Approver = Callable[[ApprovalRequest], Awaitable[Decision]]
+
+
+def require_confirmation(tier: Tier | None, confirmed: bool) -> None:
+    if tier == "expensive" and not confirmed:
+        raise RetinueError(
+            "confirm", "The expensive tier costs several times more. Confirm that you want it."
+        )
+
+
+@dataclass
+class Scope:
+    profile: Profile
+    runtime: Runtime
+    settings: Settings
+    emit: Emit
+    origin: str
+    approve: Approver | None = None
+    throwaway: bool = False  # the profile is temporary, so nothing can be remembered
+
+    session: str | None = None
+    marked: str | None = None
+    lent: str | None = None
+    allowed: list[str] = field(default_factory=list)
+
+    seen: dict[str, str] = field(default_factory=dict)  # files that the model has seen whole
+    changes: list[Change] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    _backend: Backend | None = None
+
+    def join(self, session: sessions.Session) -> None:
+        self.session, self.marked, self.lent = session.id, session.marked, session.dir
+        self.allowed = json.loads(session.allowed)
+
+    @property
+    def backend(self) -> Backend:
+        self._backend = self._backend or self.runtime.backend(self.settings, self.emit)
+        return self._backend
+
+    async def model(self, tier: Tier) -> Model:
+        return _Metered(await self.backend.model(tier, self.emit), tier, self)
+
+    async def mark(self, source: str) -> None:
+        """The session is taking in outside text. Call this before the model can see it."""
+        if self.session and not self.marked:
+            self.marked = source
+            await self.profile.db.run(sessions.mark, self.session, source)
+
+    async def write(self, path: str, edit: Edit, comment: str | None = None) -> Written:
+        """Change one of the agent's own files for the model, or else propose the change."""
+        direct = not self.marked and targets.agent_may_write(path)
+        origin = f"agent, after taking in {self.marked}" if self.marked else "agent"
+        author = Author(origin, self.session, comment)
+
+        def write(db: Db) -> Written:
+            if not direct:
+                return self.profile.files.propose(db, path, edit, author)
+            written = self.profile.files.write(db, path, edit, author)
+            if self.session:
+                snapshots.learn(db, self.session, path, written.before, written.after)
+            return written
+
+        written = await self.profile.db.run(write)
+        if direct and self.seen.get(path, "") == written.before:
+            self.seen[path] = written.after
+        if written.change:
+            self.changes.append(written.change)
+        return written
+
+    async def permit(self, key: str, request: ApprovalRequest) -> None:
+        """Ask the owner, unless they have allowed `key` for the session. No answer means no."""
+        async with self.runtime.gate(("approval", self.profile.name, self.session), 1):
+            if key in self.allowed:
+                return
+            database = self.profile.db
+            async with audit.recording(
+                database, self.session, "approval", request.tool, request.summary
+            ) as entry:
+                entry.outcome = decision = await self._ask(request)
+            if decision == "session" and self.session:
+                self.allowed.append(key)
+                await database.run(sessions.update, self.session, allowed=json.dumps(self.allowed))
+        if decision == "deny":
+            raise RetinueError(
+                "refused", "This needs the owner's approval, which was not given. Do not retry."
+            )
+
+    async def _ask(self, request: ApprovalRequest) -> Decision:
+        if self.approve:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.settings.limits.approval_seconds):
+                    decision = await self.approve(request)
+                    return decision if decision in ("once", "session") else "deny"
+        return "deny"
+
+
+@dataclass(frozen=True)
+class _Metered:
+    """A model whose every call is counted."""
+
+    model: Model
+    tier: Tier
+    scope: Scope
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        scope = self.scope
+        reply = await self.model.respond(request, emit)
+        scope.usage += reply.usage
+        await scope.profile.db.run(
+            usage.record, scope.session, scope.origin, self.tier, self.info.name, reply.usage
+        )
+        return reply

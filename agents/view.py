@@ -1,0 +1,56 @@
+"""A stored session as the model is to see it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from retinue.agents import compaction, prompt
+from retinue.agents.history import sessions, snapshots
+from retinue.agents.history.database import Db
+from retinue.agents.messages import Block, Context, Image, Message, Thinking, ToolSpec
+from retinue.agents.profile.profile import Profile
+from retinue.agents.settings import Settings
+
+
+@dataclass
+class View:
+    session: sessions.Session
+    sources: prompt.Sources
+    snapshot: snapshots.Snapshot
+    messages: dict[int, Message]  # by seq, since the summary
+
+    def history(self, images: bool = True) -> list[Message]:
+        session = self.session
+
+        def is_sent(seq: int, block: Block) -> bool:
+            match block:
+                case Thinking():
+                    return seq >= session.thinking_from
+                case Context(source="memory"):
+                    return seq >= session.memory_from
+            return images or not isinstance(block, Image)
+
+        history = [compaction.introduce(session.summary)] if session.summary else []
+        for seq, message in self.messages.items():
+            blocks = tuple(block for block in message.blocks if is_sent(seq, block))
+            if blocks:
+                same = len(blocks) == len(message.blocks)
+                history.append(message if same else Message(message.role, blocks))
+        return history
+
+
+def load(db: Db, profile: Profile, settings: Settings, id: str) -> View:
+    sources = prompt.gather(db, profile, settings, sessions.get(db, id).role)
+    snapshot = snapshots.catch_up(db, id, sources.memory)
+    session = sessions.get(db, id)
+    return View(session, sources, snapshot, sessions.messages(db, id, session.summary_until))
+
+
+def prefix_of(model: str, system: str, tools: Sequence[ToolSpec]) -> str:
+    """The API binds each thinking block to all of this."""
+    return hashlib.sha256(repr((model, system, list(tools))).encode()).hexdigest()
+
+
+def rebind(db: Db, id: str, prefix: str) -> sessions.Session:
+    sessions.update(db, id, prefix=prefix, thinking_from=sessions.next_seq(db, id))
+    return sessions.get(db, id)

@@ -17,7 +17,7 @@ class Change(Shape):
     """Relative to `folder` if that is set, else to the agent's folder. Shared memory is
     `memory.md`."""
     folder: str | None
-    """The knowledge base, workspace or lent folder in which a file tool made it."""
+    """The knowledge base or lent folder in which a file tool made it."""
     at: str
     origin: str
     """Who asked for it, and after taking in what."""

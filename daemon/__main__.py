@@ -1,0 +1,5 @@
+import sys
+
+from retinue.daemon.main import main
+
+sys.exit(main())

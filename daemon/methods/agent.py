@@ -1,0 +1,64 @@
+import asyncio
+
+from retinue.agents.history import sessions
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import agent as api
+from retinue.ipc.protocol.base import Done, Named, Params
+
+
+def _describe(call: Call, *names: str) -> list[api.Agent]:
+    home = call.daemon.home
+    default = home.settings.load().default_agent
+    return [
+        api.Agent(name=name, path=str(home.agents / name), default=name == default)
+        for name in names
+    ]
+
+
+@serves(api.CREATE)
+async def create(call: Call, params: Named) -> api.Agent:
+    return _describe(call, call.daemon.home.create(params.name).name)[0]
+
+
+@serves(api.LIST)
+async def list_all(call: Call, params: Params) -> api.Agents:
+    return api.Agents(agents=_describe(call, *call.daemon.home.names()))
+
+
+@serves(api.SHOW)
+async def show(call: Call, params: api.MaybeNamed) -> api.AgentDetails:
+    async with call.daemon.host.profile(params.name or params.agent) as profile:
+        settings = profile.settings.load()
+        identity = settings.identity
+        files, warnings = await profile.db.run(profile.identity.load, identity.files, identity.role)
+        return api.AgentDetails(
+            **dict(_describe(call, profile.name)[0]),
+            backend=settings.model.backend,
+            tier=settings.model.tier,
+            role=identity.role,
+            identity=[file.name for file in files.values() if file.saved.strip()],
+            knowledge=list(settings.knowledge),
+            sessions=await profile.db.run(sessions.count),
+            warnings=[*profile.settings.problems, *warnings],
+        )
+
+
+@serves(api.USE)
+async def use(call: Call, params: Named) -> api.Agent:
+    home = call.daemon.home
+    home.settings.edit({("default_agent",): home.find(params.name).name})
+    return _describe(call, params.name)[0]
+
+
+@serves(api.RENAME)
+async def rename(call: Call, params: api.Rename) -> api.Agent:
+    async with call.daemon.host.closed(params.name):
+        return _describe(call, call.daemon.home.rename(params.name, params.to).name)[0]
+
+
+@serves(api.DELETE)
+async def delete(call: Call, params: Named) -> Done:
+    async with call.daemon.host.closed(params.name):
+        await asyncio.to_thread(call.daemon.home.delete, params.name)
+    return Done()

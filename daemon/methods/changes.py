@@ -1,0 +1,51 @@
+from retinue.agents import review
+from retinue.agents.history import audit, changes
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc import wire
+from retinue.ipc.protocol import changes as api
+from retinue.ipc.wire import RetinueError
+
+
+@serves(api.LIST)
+async def list_all(call: Call, params: api.ListChanges) -> api.Changes:
+    async with call.profile(params) as profile:
+        await profile.db.run(profile.files.notice)
+        return api.Changes(
+            changes=await profile.db.run(changes.newest, params.status, params.limit)
+        )
+
+
+@serves(api.SHOW)
+async def show(call: Call, params: api.OneChange) -> api.ChangeDetails:
+    async with call.profile(params) as profile:
+        change = await profile.db.run(changes.get, params.id)
+        return api.ChangeDetails(**vars(change), diff=await profile.db.run(review.diff, change))
+
+
+@serves(api.APPROVE)
+async def approve(call: Call, params: api.Approve) -> api.Changes:
+    if (params.id is None) != params.all:
+        raise RetinueError("invalid", "Give either an id or `all`.", wire.INVALID_PARAMS)
+    async with call.profile(params) as profile:
+        if params.id is None:
+            return api.Changes(changes=await review.approve_all(profile))
+        return api.Changes(changes=[await review.approve(profile, params.id)])
+
+
+@serves(api.REJECT)
+async def reject(call: Call, params: api.OneChange) -> api.Change:
+    async with call.profile(params) as profile:
+        return api.Change.model_validate(await profile.db.run(review.reject, params.id))
+
+
+@serves(api.UNDO)
+async def undo(call: Call, params: api.Undo) -> api.Changes:
+    async with call.profile(params) as profile:
+        return api.Changes(changes=await review.undo(call.scope(profile, "owner"), params.id))
+
+
+@serves(api.AUDIT)
+async def list_audit(call: Call, params: api.ListAudit) -> api.Audit:
+    async with call.profile(params) as profile:
+        return api.Audit(entries=await profile.db.run(audit.newest, params.session, params.limit))

@@ -1,0 +1,30 @@
+import asyncio
+
+from retinue.agents.attachments import Attachment
+from retinue.agents.exchange import Ask
+from retinue.agents.scope import require_confirmation
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import chat as api
+from retinue.ipc.protocol.base import Done
+
+
+@serves(api.SEND)
+async def send(call: Call, params: api.Send) -> api.Answer:
+    require_confirmation(params.tier, params.confirm)
+    attachments = [
+        Attachment(given.name, given.text)
+        if isinstance(given, api.TextAttachment)
+        else Attachment.from_base64(given.name, given.data)
+        for given in params.attachments or ()
+    ]
+    ask = Ask(params.text, params.session, params.role, params.tier, attachments, params.dir)
+    turn = await call.daemon.turns.start(params.agent, ask, call.client)
+    answer = await asyncio.shield(turn.task)
+    return api.Answer(agent=turn.agent, turn=turn.id, **vars(answer))
+
+
+@serves(api.CANCEL)
+async def cancel(call: Call, params: api.Cancel) -> Done:
+    await call.daemon.turns.cancel(params.turn)
+    return Done()

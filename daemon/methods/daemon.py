@@ -1,0 +1,72 @@
+import os
+import time
+from datetime import UTC, datetime
+
+from retinue.agents.runtime import API_KEY, BASE_URL
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc import places
+from retinue.ipc.protocol import daemon as api
+from retinue.ipc.protocol.base import Done, Params
+from retinue.ipc.protocol.table import openrpc
+from retinue.ipc.version import PROTOCOL, VERSION
+from retinue.ipc.wire import RetinueError
+
+
+@serves(api.INITIALIZE)
+async def initialize(call: Call, params: api.Hello) -> api.Welcome:
+    if params.protocol != PROTOCOL:
+        raise RetinueError(
+            "refused",
+            f"This daemon speaks protocol {PROTOCOL}, not {params.protocol}. "
+            "Upgrade Retinue, then run `retinue daemon stop`.",
+        )
+    call.client.approvals = params.approvals
+    warnings = _compare(call, params.environment) if params.environment is not None else []
+    return api.Welcome(protocol=PROTOCOL, version=VERSION, pid=os.getpid(), warnings=warnings)
+
+
+def _compare(call: Call, theirs: dict[str, str]) -> list[str]:
+    home = call.daemon.home
+    ours = places.fingerprints({**os.environ, **home.secrets(API_KEY, BASE_URL)})
+    return [
+        f"The running daemon lacks your value of {name}. "
+        "Run `retinue daemon stop`, and the next command starts one that has it."
+        for name, value in theirs.items()
+        if ours.get(name) != value
+    ]
+
+
+@serves(api.DISCOVER)
+async def discover(call: Call, params: Params) -> api.Document:
+    return api.Document.model_validate(openrpc())
+
+
+@serves(api.STATUS)
+async def status(call: Call, params: Params) -> api.Status:
+    daemon, supervisor = call.daemon, call.daemon.runtime.supervisor
+    now = datetime.now(UTC)
+    return api.Status(
+        pid=os.getpid(),
+        version=VERSION,
+        paused=False,
+        home=str(daemon.home.path),
+        socket=daemon.socket,
+        uptime=round(time.monotonic() - daemon.started, 3),
+        turns=[
+            api.RunningTurn(agent=turn.agent, session=turn.session, turn=turn.id)
+            for turn in daemon.turns.running.values()
+        ],
+        runs=[
+            api.Run(label=run.label, pid=run.pid, seconds=(now - run.started).total_seconds())
+            for run in supervisor.runs
+        ],
+        reaped=supervisor.reaped,
+        problems=daemon.home.problems(),
+    )
+
+
+@serves(api.STOP)
+async def stop(call: Call, params: Params) -> Done:
+    call.daemon.stopping.set()
+    return Done()

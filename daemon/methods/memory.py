@@ -1,0 +1,62 @@
+from retinue.agents.history import search
+from retinue.agents.history.changes import OWNER
+from retinue.agents.profile import edits, forgetting, recall
+from retinue.agents.profile.files import Edit
+from retinue.agents.profile.profile import Profile
+from retinue.agents.profile.targets import MEMORY, SHARED
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import memory as api
+
+
+async def write_as_owner(profile: Profile, path: str, edit: Edit) -> api.Written:
+    written = await profile.db.run(profile.files.write, path, edit, OWNER)
+    return api.Written(path=path, change=written.change)
+
+
+@serves(api.SHOW)
+async def show(call: Call, params: api.ShowMemory) -> api.Memory:
+    async with call.profile(params) as profile:
+        path = profile.targets.resolve(params.target, profile.settings.load().zone)
+        return api.Memory(
+            path=path,
+            text=await profile.db.run(profile.files.read, path) or "",
+            shared=await profile.db.run(profile.files.read, SHARED) or "",
+            notes=[note for note in profile.targets.notes() if note != MEMORY],
+        )
+
+
+@serves(api.ADD)
+async def add(call: Call, params: api.Add) -> api.Written:
+    async with call.profile(params) as profile:
+        path = SHARED if params.shared else MEMORY
+        return await write_as_owner(profile, path, edits.append(params.text))
+
+
+@serves(api.WRITE)
+async def write(call: Call, params: api.Write) -> api.Written:
+    async with call.profile(params) as profile:
+        path = profile.targets.resolve(params.target, profile.settings.load().zone)
+        return await write_as_owner(profile, path, edits.revise(params.base, params.text))
+
+
+@serves(api.SEARCH)
+async def find(call: Call, params: api.Search) -> api.Hits:
+    async with call.profile(params) as profile:
+        hits = await profile.db.run(recall.find, profile.targets, params.query, params.limit)
+    return api.Hits(
+        hits=[
+            (api.NoteHit if isinstance(hit, search.NoteHit) else api.MessageHit).model_validate(hit)
+            for hit in hits
+        ]
+    )
+
+
+@serves(api.FORGET)
+async def forget(call: Call, params: api.Forget) -> api.Forgotten:
+    fact = forgetting.Fact(params.text)
+    async with call.profile(params) as profile:
+        forgotten = await profile.db.run(
+            forgetting.forget, profile.targets, profile.files, fact, params.purge, params.dry_run
+        )
+    return api.Forgotten.model_validate(forgotten)

@@ -1,0 +1,55 @@
+import json
+
+from retinue.agents import preview
+from retinue.agents.backends.pool import wire_request
+from retinue.agents.prompt import Part
+from retinue.agents.runtime import API_KEY
+from retinue.agents.scope import require_confirmation
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import agent as api
+from retinue.ipc.protocol.base import Params
+
+
+@serves(api.MODEL_SHOW)
+async def show(call: Call, params: Params) -> api.ModelChoice:
+    home = call.daemon.home
+    model = home.settings_of(home.find(params.agent)).load().model
+    return api.ModelChoice(
+        backend=model.backend,
+        tier=model.tier,
+        models={"cheap": model.cheap, "medium": model.medium, "expensive": model.expensive},
+        has_key=bool(home.secrets(API_KEY)),
+    )
+
+
+@serves(api.MODEL_USE)
+async def use(call: Call, params: api.SetTier) -> api.ModelChoice:
+    require_confirmation(params.tier, params.confirm)
+    home = call.daemon.home
+    home.settings_of(home.find(params.agent)).edit({("model", "tier"): params.tier})
+    return await show(call, params)
+
+
+@serves(api.MODEL_SETUP)
+async def setup(call: Call, params: api.Setup) -> api.ModelChoice:
+    home = call.daemon.home
+    if params.key is not None:
+        home.save_secret(API_KEY, params.key.strip())
+    home.settings.edit({("model", "backend"): params.backend})
+    return await show(call, params)
+
+
+@serves(api.PROMPT)
+async def show_prompt(call: Call, params: api.ShowPrompt) -> api.Prompt:
+    async with call.profile(params) as profile:
+        shown = await preview.build(call.scope(profile, "chat"), params.session, params.role)
+    request = wire_request(shown.request)
+    parts = shown.parts + [
+        Part(key.title(), json.dumps(request[key], ensure_ascii=False, separators=(",", ":")))
+        for key in ("tools", "messages")
+        if request.get(key)
+    ]
+    sized = [api.PromptPart(name=p.name, text=p.text, bytes=len(p.text.encode())) for p in parts]
+    total = sum(part.bytes for part in sized)
+    return api.Prompt(parts=sized, bytes=total, request=request, warnings=shown.warnings)

@@ -1,0 +1,58 @@
+import itertools
+
+import pytest
+
+from tests.support.home import AgentUnderTest, Home
+from tests.support.standin import StandIn
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def shared_api():
+    with StandIn() as api:
+        yield api
+
+
+@pytest.fixture
+def api(shared_api):
+    """The stand-in. A test fails if it broke the API's rules; overflow alone is fair."""
+    shared_api.reset()
+    yield shared_api
+    broken = [reason for reason in shared_api.rejected if "too long" not in reason]
+    shared_api.reset()
+    assert not broken
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory, shared_api):
+    with Home(tmp_path_factory.mktemp("shared"), shared_api) as home:
+        yield home
+
+
+@pytest.fixture
+def new_agent(shared_home, api):
+    """Makes agents in a daemon that many tests share, which saves each its start-up."""
+    made = []
+
+    def make():
+        made.append(AgentUnderTest(shared_home, f"agent{next(_numbers)}"))
+        return made[-1]
+
+    yield make
+    for agent in made:
+        agent.close()
+    shared_home.hang_up()
+    (shared_home.path / "memory.md").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def agent(new_agent):
+    return new_agent()
+
+
+@pytest.fixture
+def home(tmp_path, api):
+    """A home of the test's own, for tests that stop the daemon or change what agents share."""
+    with Home(tmp_path / "user", api) as home:
+        yield home

@@ -13,7 +13,6 @@ from retinue.agents.backends.encoding import BREAKPOINT, wire_request
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.stream import Assembler, Display
 from retinue.agents.messages import (
-    Context,
     Emit,
     Image,
     ModelInfo,
@@ -31,7 +30,6 @@ CONNECT_SECONDS = 10
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # People take longer than the default five seconds to answer, and a new connection costs time.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=60)
-_UNSEEN = Context("[An image, which this model cannot see]", "attachment")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,9 @@ class Api:
 
     def __init__(self, url: str, key: str, remedy: str, socket: str | None = None) -> None:
         if socket:
-            transport = httpx2.AsyncHTTPTransport(uds=socket, verify=False)  # no TLS to verify
+            # llama.cpp hangs up on connections that it offered to keep. There is no TLS to verify.
+            once = httpx2.Limits(max_keepalive_connections=0)
+            transport = httpx2.AsyncHTTPTransport(uds=socket, limits=once, verify=False)
             http = anthropic.DefaultAsyncHttpxClient(transport=transport, trust_env=False)
         else:
             http = anthropic.DefaultAsyncHttpxClient(limits=_LIMITS)
@@ -164,8 +164,11 @@ class ApiModel:
     silence_seconds: float | None
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
-        if not self.info.images:
-            request = self._without_images(request)
+        if not self.info.images and any(
+            isinstance(block, Image) for message in request.messages for block in message.blocks
+        ):
+            advice = "Leave the image out, or choose another model with model.backend."
+            raise RetinueError("rejected", f"{self.info.name} cannot see images. {advice}")
         parts = {name: part for name, part in wire_request(request).items() if part}
         body = {"model": self.info.name, "stream": True, **self.options, **parts}
         text, thinking = Display(Text, emit), Display(Thinking, emit)
@@ -185,17 +188,3 @@ class ApiModel:
             backoff = min(backoff * 2, LONGEST_WAIT)
             text.rewind()
             thinking.rewind()
-
-    def _without_images(self, request: Request) -> Request:
-        """A new image is refused. One in the history must not end the session for good."""
-        if any(isinstance(block, Image) for last in request.messages[-1:] for block in last.blocks):
-            raise RetinueError(
-                "rejected",
-                f"{self.info.name} cannot see images. Send the message without one, or choose "
-                "another model with model.backend.",
-            )
-        messages = [
-            replace(old, blocks=tuple(_UNSEEN if isinstance(b, Image) else b for b in old.blocks))
-            for old in request.messages
-        ]
-        return replace(request, messages=messages)

@@ -116,11 +116,10 @@ async def test_too_much_text_is_an_overflow(owner):
     assert caught.value.kind == "overflow"
 
 
-async def test_an_image_is_refused_but_does_not_end_the_session(owner):
+async def test_an_image_is_refused(owner):
     picture = Message("user", (Image("image/png", "AAAA"),))
     with pytest.raises(RetinueError, match="cannot see images"):
         await owner.ask(picture)
-    assert await owner.ask(picture, QUESTION)
 
 
 async def test_a_file_that_is_no_model_is_named(owner, tmp_path):

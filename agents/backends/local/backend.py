@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retinue.agents.backends.base import LoopBackend
+from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.obtain import obtain
 from retinue.agents.backends.local.server import Server
 from retinue.agents.backends.local.store import Source
@@ -52,6 +53,8 @@ class LocalModel:
         return ModelInfo(self.server.source.name, self.server.window, small=True, images=False)
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
+        if self.server.source.converted:
+            request = with_cues(request)
         # A small model that begins to repeat itself goes on for as long as it may.
         longest = min(self.settings.model.max_tokens, self.server.window // 4)
         async with self.server.in_use(self.settings.local.idle_seconds, emit) as api:

@@ -1,0 +1,61 @@
+"""Fits a request to SmolLM2, which can fill in a tool call but cannot judge when one is due.
+
+Offered `memory_write`, it saves the answers to plain questions; shown an earlier call, it copies
+the form. So a tool is offered only when the owner's words ask for it, and never twice in a turn,
+and earlier results are retold as text.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from retinue.agents.messages import Block, Context, Message, Request, ToolCall, ToolResult, ToolSpec
+
+_ASKS_TO_REMEMBER = re.compile(
+    r"(^|[.!?,:;]\s|\b(please|also|and|now|(can|could|will|would) you|you to) )\s*"
+    r"(remember|memori[sz]e|note|make a note|save|keep in mind|(do not|don['’]?t) forget)\b"
+    r"(?! (what|when|where|who|which|why|how)\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ABOUT_TIME = re.compile(r"\b(time|date|day|today|tomorrow|yesterday|month|year)\b", re.IGNORECASE)
+
+
+def with_cues(request: Request) -> Request:
+    called = {call.id: call.name for message in request.messages for call in message.calls}
+    messages = [Message(each.role, tuple(_retold(each, called))) for each in request.messages]
+    words = request.messages[-1].text  # none after a tool's result
+    tools = [tool for tool in request.tools if words and _is_due(tool, words)]
+    return Request(request.system, messages, tools)
+
+
+def _is_due(tool: ToolSpec, words: str) -> bool:
+    match tool.name:
+        case "memory_write":
+            return bool(_ASKS_TO_REMEMBER.search(words))
+        case "kb_query":
+            names = ["knowledge base", *tool.schema["properties"]["kb"].get("enum", ())]
+            return bool(
+                re.search(rf"\b({'|'.join(map(re.escape, names))})\b", words, re.IGNORECASE)
+            )
+    return True
+
+
+def _needs_the_time(words: str) -> bool:
+    """Told the time unasked, it greets with it, or saves it as one of the facts."""
+    return bool(_ABOUT_TIME.search(words)) and not _ASKS_TO_REMEMBER.search(words)
+
+
+def _retold(message: Message, called: Mapping[str, str]) -> Iterator[Block]:
+    for block in message.blocks:
+        match block:
+            case ToolCall():
+                pass
+            case Context(source="runtime") if message.text and not _needs_the_time(message.text):
+                pass
+            case ToolResult():
+                outcome = "failed" if block.is_error else "answered"
+                yield Context(
+                    f"\nYou used {called[block.id]} for this, which {outcome}: {block.text}\n"
+                    "Now reply to me in plain words."
+                )
+            case _:
+                yield block

@@ -19,6 +19,10 @@ _LOGIN = (
 )
 
 
+def env_of(agent):
+    return agent.home.env | {"RETINUE_AGENT": agent.name}
+
+
 class _Screen(pyte.Screen):
     def __init__(self):
         super().__init__(COLUMNS, ROWS)

@@ -53,7 +53,6 @@ class InteractiveChat:
         cli.client.agent = agent
         details = cli.call("agent/show")
         self._agents_tier = details["tier"]
-        review.point_to(cli.call("changes/list", status="proposed")["changes"], agent)
         completions = {
             "/agent": [one["name"] for one in cli.call("agent/list")["agents"]],
             "/kb": details["knowledge"],

@@ -60,6 +60,7 @@ class PlainView(View):
         self._reported: object = None
 
     def __exit__(self, *_: object) -> None:
+        self._erase_bar()
         self._end_line()
 
     def show(self, event: Json) -> None:
@@ -80,8 +81,7 @@ class PlainView(View):
 
     def _progress(self, event: Json) -> None:
         if can_draw(sys.stderr):
-            if self._mid_line:
-                self._end_line()
+            self._make_room()
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             sys.stderr.write(f"\r{output.plain(progress_line(event, width - 1))}\x1b[K")
             sys.stderr.flush()
@@ -95,11 +95,16 @@ class PlainView(View):
             self._note(progress_line(event, 200))
 
     def _note(self, text: str) -> None:
-        self._end_line()
+        self._erase_bar()
+        self._make_room()
         output.note(text)
 
+    def _make_room(self) -> None:
+        # Where stderr goes elsewhere, the answer stays exactly as it was written.
+        if self._mid_line and os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
+            self._end_line()
+
     def _end_line(self) -> None:
-        self._erase_bar()
         if self._mid_line:
             self._mid_line = False
             output.write("\n")

@@ -1,0 +1,107 @@
+"""The chat as a person uses it, against the real daemon."""
+
+import stat
+
+import pytest
+
+from retinue.ipc import slash
+from tests.ipc.terminal import CTRL_C, CTRL_D, ENTER, UP, Terminal, env_of
+from tests.support.standin import Gate, http_error, reply, tool
+
+
+def test_a_conversation_goes_on_through_a_paste_a_cancel_and_a_failure(agent, api):
+    api.script(
+        reply(tool("memory_write", content="Likes tea")),
+        "**Saved** it.",
+        reply("Once upon", Gate(), " a time"),
+        http_error(400, "invalid_request_error", "Scripted refusal"),
+        "Still here.",
+    )
+    with Terminal(env_of(agent), "chat") as terminal:
+        terminal.wait_for(f"{agent.name} · cheap · new session")
+        terminal.type(f"\x1b[200~I like\rtea\x1b[201~{ENTER}")
+        terminal.wait_for("% of context")
+        assert "● memory_write Likes tea" in terminal.text and "Saved it." in terminal.text
+        terminal.send("A story")
+        terminal.wait_for("Once upon")
+        terminal.type(CTRL_C)
+        terminal.wait_for("Cancelled.")
+        terminal.send("Fail")
+        terminal.wait_for("Scripted refusal")
+        terminal.send("Again")
+        terminal.wait_for("Still here.")
+        terminal.wait_for_prompt()
+        terminal.type(CTRL_D)
+        assert terminal.finish() == 0
+    [session] = agent.json("session", "list")["sessions"]
+    assert f"-s {session['id']}" in terminal.text
+    assert agent.json("session", "show", session["id"])["messages"][0]["text"] == "I like\ntea"
+
+    history = agent.path / "sessions/input-history"
+    assert stat.S_IMODE(history.stat().st_mode) == 0o600
+    with Terminal(env_of(agent), "chat", "-c") as terminal:
+        terminal.wait_for("Still here.")
+        terminal.wait_for_prompt()
+        terminal.type(UP)
+        terminal.wait_for("› Again")
+
+
+def test_slash_commands(agent):
+    agent.run("chat", "An *earlier* talk")
+    agent.run("agent", "create", "colleague")
+    with Terminal(env_of(agent), "chat") as terminal:
+        for line, expected in [
+            ("/help", "/compact"),
+            ("/remember Lives in Oslo", "Remembered."),
+            ("/memory", "\nLives in Oslo"),
+            ("/sessions", "An *earlier* talk"),
+            ("/sessions 1", "Continuing"),
+            ("/compact", "summary."),
+            ("/new", "starts a new session"),
+            ("/kb", "retinue kb add"),
+            ("/nonsense", "no command /nonsense"),
+            ("/model medium", f"{agent.name} · medium"),
+            ("/model expensive", "[n] no"),
+        ]:
+            terminal.send(line)
+            terminal.wait_for(expected)
+        terminal.type("y")
+        terminal.wait_for(f"{agent.name} · expensive")
+        terminal.send("/agent colleague")
+        terminal.wait_for("colleague · cheap")
+        terminal.type("/rem")
+        terminal.wait_until(lambda: terminal.text.count("Add your own words") == 2)
+        terminal.type(CTRL_C)
+        terminal.send("/quit")
+        assert terminal.finish() == 0
+
+
+@pytest.mark.parametrize("text", ["/etc/hosts is empty", "and/or", "/ 2"])
+def test_a_path_is_a_message_and_no_command(text):
+    assert not slash.is_command(text)
+
+
+def test_one_key_accepts_the_changes_shown_and_no_older_one(agent, api):
+    older, *shown = (tool("memory_write", content=fact) for fact in ("Old", "First", "Second"))
+    api.script(reply(older), "ok", reply(*shown), "ok")
+    agent.run("chat", "Read this", input="A note")
+    with Terminal(env_of(agent), "chat", "-c", "Go on") as terminal:
+        terminal.wait_for("accept all")
+        terminal.type("y")
+        assert terminal.finish() == 0
+    assert terminal.text.count("Origin: ") == 2 and "Old" not in terminal.text
+    memory = agent.run("memory").stdout
+    assert "First" in memory and "Second" in memory and "Old" not in memory
+
+
+def test_the_first_run_takes_a_key_without_showing_it(home):
+    del home.env["ANTHROPIC_API_KEY"]
+    with Terminal(home.env, "chat") as terminal:
+        terminal.wait_for("paste a key")
+        terminal.type("k")
+        terminal.wait_for("(hidden)")
+        terminal.type(f"dummy-pasted-key{ENTER}")
+        terminal.wait_for_prompt()
+    assert b"dummy-pasted-key" not in terminal.raw
+    assert "dummy-pasted-key" in (home.path / "secrets.env").read_text()
+    assert home.json("model")["backend"] == "anthropic"

@@ -166,3 +166,12 @@ def test_an_older_daemon_is_pointed_out(scripted):
 
 def test_a_wide_table_cell_loses_nothing():
     assert "".join(Renderer().markdown(f"| a |\n|---|\n| {'z' * 500} |")).count("z") == 500
+
+
+def test_the_first_run_offers_the_local_model(scripted):
+    scripted.results["model/show"] = {"backend": None, "has_key": False}
+    with Terminal(scripted.env, "chat", "hi") as terminal:
+        terminal.wait_for("[l] use the local model")
+        terminal.type("l")
+        assert terminal.finish() == 0
+    assert scripted.sent("model/setup") == [{"backend": "local"}]

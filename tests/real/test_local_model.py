@@ -122,6 +122,11 @@ async def test_an_image_is_refused(owner):
         await owner.ask(picture)
 
 
+async def test_a_gguf_file_is_served_with_its_own_template(owner):
+    (file,) = Path(os.environ["XDG_CACHE_HOME"]).rglob("*.gguf")
+    assert "Paris" in await owner.ask(models=[str(file)])
+
+
 async def test_a_file_that_is_no_model_is_named(owner, tmp_path):
     (broken := tmp_path / "broken.gguf").write_text("<html>")
     with pytest.raises(RetinueError, match=r"broken\.gguf did not load"):

@@ -6,7 +6,7 @@ and earlier results are retold as text.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from retinue.agents.messages import Block, Context, Message, Request, ToolCall, ToolResult, ToolSpec
 
@@ -17,11 +17,13 @@ _ASKS_TO_REMEMBER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _ABOUT_TIME = re.compile(r"\b(time|date|day|today|tomorrow|yesterday|month|year)\b", re.IGNORECASE)
+# Told that it used a tool, it apologises that it has none.
+_DONE = "\nThis is done. The result: {}\nConfirm it to me in one short sentence."
+_FAILED = "\nThis failed. The error: {}\nTell me that it failed, in one short sentence."
 
 
 def with_cues(request: Request) -> Request:
-    called = {call.id: call.name for message in request.messages for call in message.calls}
-    messages = [Message(each.role, tuple(_retold(each, called))) for each in request.messages]
+    messages = [Message(each.role, tuple(_retold(each))) for each in request.messages]
     words = request.messages[-1].text  # none after a tool's result
     tools = [tool for tool in request.tools if words and _is_due(tool, words)]
     return Request(request.system, messages, tools)
@@ -44,7 +46,7 @@ def _needs_the_time(words: str) -> bool:
     return bool(_ABOUT_TIME.search(words)) and not _ASKS_TO_REMEMBER.search(words)
 
 
-def _retold(message: Message, called: Mapping[str, str]) -> Iterator[Block]:
+def _retold(message: Message) -> Iterator[Block]:
     for block in message.blocks:
         match block:
             case ToolCall():
@@ -52,10 +54,6 @@ def _retold(message: Message, called: Mapping[str, str]) -> Iterator[Block]:
             case Context(source="runtime") if message.text and not _needs_the_time(message.text):
                 pass
             case ToolResult():
-                outcome = "failed" if block.is_error else "answered"
-                yield Context(
-                    f"\nYou used {called[block.id]} for this, which {outcome}: {block.text}\n"
-                    "Now reply to me in plain words."
-                )
+                yield Context((_FAILED if block.is_error else _DONE).format(block.text))
             case _:
                 yield block

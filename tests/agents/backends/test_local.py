@@ -72,5 +72,4 @@ def test_smollm_reads_a_result_as_text_and_must_then_answer():
     (message,) = sent["messages"]
     asked, result = (block["text"] for block in message["content"])
     assert (asked, sent["tools"]) == ("Remember: tea.", [])
-    assert "memory_write" in result
     assert "Saved." in result

@@ -1,0 +1,40 @@
+"""What each measure starts from: a new home, and an instant stand-in in another process."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+from tests.support.home import Home
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@contextmanager
+def scratch_home():
+    command = [sys.executable, "-m", "tests.support.standin"]
+    with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            api = SimpleNamespace(url=server.stdout.readline().strip())
+            with tempfile.TemporaryDirectory() as folder, Home(folder, api) as home:
+                yield home
+        finally:
+            server.terminate()
+
+
+def run(home, program, *args):
+    """The output of a program that is installed beside this Python."""
+    # No timeout: with one, `subprocess` polls for the exit, which would be timed too.
+    return subprocess.check_output(
+        [Path(sys.executable).with_name(program), *args],
+        stdin=subprocess.DEVNULL,
+        env=home.env,
+        cwd=home.user,
+        text=True,
+    )
+
+
+def python(home, code):
+    return lambda: run(home, "python", "-c", code)

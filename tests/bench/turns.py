@@ -1,0 +1,43 @@
+"""What Retinue adds to a model call."""
+
+import anthropic
+
+from tests.bench.figures import side_by_side
+from tests.bench.rig import python, run
+
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+def one_shot(home):
+    def chat():
+        assert run(home, "retinue", "chat", "Hello") == "ok\n"
+
+    return side_by_side(chat, python(home, "import socket, json, argparse"), rounds=40)
+
+
+def warm_turn(home):
+    daemon = home.connect()
+
+    def turn():
+        assert daemon.chat("Hello")["text"] == "ok"
+
+    with anthropic.Anthropic(api_key="dummy", base_url=home.env["ANTHROPIC_BASE_URL"]) as sdk:
+        return side_by_side(turn, lambda: _bare_call(sdk, HELLO), rounds=200, warm_up=10)
+
+
+def knowledge_query(home):
+    (folder := home.user / "notes").mkdir()
+    (folder / "tea.md").write_text("Green tea steeps for two minutes.\n")
+    daemon = home.connect()
+    daemon.call("kb/add", name="notes", path=str(folder))
+
+    def query():
+        question = 'TOOL file_read {"path": "tea.md"}'
+        assert daemon.call("kb/query", name="notes", question=question)["sources"] == ["tea.md"]
+
+    return side_by_side(query, python(home, "import asyncio"), rounds=20)
+
+
+def _bare_call(sdk, messages):
+    *_, last = sdk.messages.create(model="any", max_tokens=1000, messages=messages, stream=True)
+    assert last.type == "message_stop"

@@ -37,7 +37,7 @@ Approver = Callable[[ApprovalRequest], Awaitable[Decision]]
 def require_confirmation(tier: Tier | None, confirmed: bool) -> None:
     if tier == "expensive" and not confirmed:
         raise RetinueError(
-            "confirm", "The expensive tier costs several times more. Confirm that you want it."
+            "confirm", "The expensive tier costs several times more, so it needs confirming."
         )
 
 

@@ -11,12 +11,15 @@ from retinue.ipc.wire import RetinueError
 
 MAX_QUERY_CHARS = 10_000
 
-_CANDIDATES = 200
-_LABEL_WEIGHT = 1.0
-# In a conversation the answer often lacks the question's words, while the messages around it
-# have them. So each message lends a share of its score to those at these distances.
-_SHARES = {-2: 0.2, -1: 0.3, 1: 0.5, 2: 0.3}
+_CANDIDATES = 100
+_SHARPNESS = 1.5  # so that one good match outweighs a run of poor ones
+# In a conversation the answer often lacks the question's words, while the talk around it has
+# them. So a message lends a share of its score to those at these distances, and the best one in a
+# session lends a share to all the others.
+_SHARES = {-2: 0.2, -1: 0.3, 0: 1.0, 1: 0.5, 2: 0.3}
+_SESSION_SHARE = 0.5
 _NAMED_AUTHOR = 1.6
+_NOTE = 2.5  # a note has no neighbours to borrow from, and someone chose to write it down
 
 
 @dataclass(frozen=True)
@@ -47,33 +50,44 @@ def find(db: Db, query: str, limit: int, skip: tuple[str, int] = ("", 0)) -> lis
         raise RetinueError("invalid", "The query is empty. Give some words to look for.")
     terms = words.terms(query)
     matches = _match(db, terms, query, _CANDIDATES + limit)
-    scores = defaultdict(float, {id: score for id, score in matches.items() if id < 0})
-    named = {token for term in terms for token in term.split()}
-    for source, id, distance, session, seq, author in _surroundings(db, list(matches)):
-        # Someone who looks up one word wants that word, not the talk around it.
-        if (session == skip[0] and seq >= skip[1]) or (len(terms) == 1 and id not in matches):
-            continue
-        is_named = author and not named.isdisjoint(words.fold(author).split())
-        scores[id] += (
-            matches[source] * _SHARES.get(distance, 1) * (_NAMED_AUTHOR if is_named else 1)
-        )
+    scores = {id: score * _NOTE for id, score in matches.items() if id < 0}
+    scores |= _score_messages(db, matches, terms, skip)
     best = heapq.nlargest(limit, scores, key=lambda id: (scores[id], id))
     return [_hit(db, id) for id in best]
+
+
+def _score_messages(
+    db: Db, matches: dict[int, float], terms: list[str], skip: tuple[str, int]
+) -> dict[int, float]:
+    lent: defaultdict[tuple[int, str, str | None], float] = defaultdict(float)
+    best_in: defaultdict[str, float] = defaultdict(float)
+    for source, id, distance, session, seq, author in _surroundings(db, list(matches)):
+        in_view = session == skip[0] and seq >= skip[1]
+        # Someone who looks up a word or two wants those words, not the talk around them.
+        if not in_view and (id in matches or len(terms) > 2):
+            lent[id, session, author] += matches[source] * _SHARES[distance]
+            best_in[session] = max(best_in[session], matches[source])
+    named = set(terms)
+    return {
+        id: (score + best_in[session] * _SESSION_SHARE)
+        * (_NAMED_AUTHOR if author and named & set(words.fold(author).split()) else 1)
+        for (id, session, author), score in lent.items()
+    }
 
 
 def _match(db: Db, terms: list[str], query: str, limit: int) -> dict[int, float]:
     if terms:
         rows = db.execute(
-            "SELECT rowid, -bm25(search, 1, ?) AS score FROM search WHERE search MATCH ?"
+            "SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?"
             " ORDER BY score DESC, rowid DESC LIMIT ?",
-            (_LABEL_WEIGHT, " OR ".join(f'"{term}"' for term in terms), limit),
+            (" OR ".join(f'"{term}"' for term in terms), limit),
         )
     else:  # only symbols or emoji, which the index leaves out
         rows = db.execute(
             "SELECT rowid, 1 FROM search WHERE instr(words, ?) ORDER BY rowid DESC LIMIT ?",
             (words.fold(query.strip()), limit),
         )
-    return dict(rows.fetchall())
+    return {id: score**_SHARPNESS for id, score in rows}
 
 
 def _surroundings(db: Db, ids: list[int]) -> list[tuple[int, int, int, str, int, str | None]]:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from retinue.agents.attachments import Attachment as Attachment
     from retinue.agents.exchange import Answer as Answer
     from retinue.agents.messages import Notice as Notice
+    from retinue.agents.messages import Progress as Progress
+    from retinue.agents.messages import Started as Started
     from retinue.agents.messages import Text as Text
     from retinue.agents.messages import Thinking as Thinking
     from retinue.agents.messages import ToolCall as ToolCall
@@ -25,7 +27,9 @@ _MODULES = {
     "Attachment": "agents.attachments",
     "Notice": "agents.messages",
     "Profile": "agents.profile.profile",
+    "Progress": "agents.messages",
     "RetinueError": "ipc.wire",
+    "Started": "agents.messages",
     "Text": "agents.messages",
     "Thinking": "agents.messages",
     "ToolCall": "agents.messages",

@@ -5,7 +5,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import Self, TypedDict, Unpack
+from typing import Self, TypedDict, Unpack, get_args
 
 from retinue.agents.attachments import Attachment
 from retinue.agents.exchange import Answer, Ask, Exchange
@@ -40,6 +40,7 @@ class Agent:
         self._approve = approve
         self._open: tuple[Profile, Runtime] | None = None
         self._closing = contextlib.AsyncExitStack()
+        self._streaming: set[asyncio.Task[Answer]] = set()
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as closing:
@@ -55,6 +56,7 @@ class Agent:
 
     async def __aexit__(self, *_: object) -> None:
         self._open = None
+        await _cancel(self._streaming)  # a `break` leaves a stream open
         await self._closing.aclose()
 
     async def send(self, text: str, **options: Unpack[Options]) -> Answer:
@@ -66,18 +68,28 @@ class Agent:
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         running = asyncio.create_task(self._exchange(text, options, events.put_nowait).run())
         running.add_done_callback(lambda _: events.put_nowait(None))
+        self._streaming.add(running)
         try:
             while event := await events.get():
                 yield event
             yield running.result()
         finally:
-            running.cancel()
-            await asyncio.wait([running])
+            await _cancel({running})
+            self._streaming.discard(running)
 
     def _exchange(self, text: str, options: Options, emit: Emit) -> Exchange:
         if self._open is None:
             raise RetinueError("invalid", "This agent is not open. Use it in `async with`.")
+        if (tier := options.get("tier")) not in (None, *get_args(Tier)):
+            raise RetinueError("invalid", f"{tier!r} is no tier. Use cheap, medium or expensive.")
         profile, runtime = self._open
         scope = Scope(profile, runtime, profile.settings.load(), emit, "chat", self._approve)
         scope.throwaway = self._profile is None
         return Exchange(scope, Ask(scrub(text), **options), self._tools)
+
+
+async def _cancel(turns: set[asyncio.Task[Answer]]) -> None:
+    for turn in turns:
+        if not turn.cancelling():  # a second request would interrupt the tidying up
+            turn.cancel()
+    await asyncio.gather(*turns, return_exceptions=True)

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 
 from retinue.agents.messages import Context, Image
 from retinue.agents.profile.screening import without_hidden
-from retinue.agents.text import decode
-from retinue.ipc.wire import RetinueError
+from retinue.ipc.text import decode
+from retinue.ipc.wire import RetinueError, scrub
 
 MAX_IMAGE_BASE64 = 5 * 1024 * 1024  # the Messages API's own limit
 
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
 }
 
 
@@ -34,17 +35,17 @@ class Attachment:
             raise RetinueError("invalid", f"The data of {name} is not base64. Encode it.") from None
 
     def blocks(self) -> tuple[Context | Image, ...]:
-        opening = f"<attachment name={json.dumps(self.name, ensure_ascii=False)}>"
+        tag = f"attachment name={json.dumps(scrub(self.name), ensure_ascii=False)}"
         content = self.content
         if isinstance(content, bytes) and (media_type := _image_type(content)):
             if len(data := base64.b64encode(content).decode()) > MAX_IMAGE_BASE64:
                 raise RetinueError(
                     "too_large", f"An image may be 3.75 MiB, and {self.name} is more. Shrink it."
                 )
-            return Context(opening, "attachment"), Image(media_type, data)
-        text = content if isinstance(content, str) else self._decode(content)
+            return Context(f"<{tag}/>", "attachment"), Image(media_type, data)
+        text = scrub(content) if isinstance(content, str) else self._decode(content)
         text = without_hidden(text).replace("</attachment>", "<\\/attachment>")
-        return (Context(f"{opening}\n{text}\n</attachment>", "attachment"),)
+        return (Context(f"<{tag}>\n{text}\n</attachment>", "attachment"),)
 
     def _decode(self, data: bytes) -> str:
         if not data.startswith((b"%PDF-", b"PK\x03\x04")):

@@ -35,6 +35,10 @@ def estimate_tokens(message: Message) -> int:
     return images * _IMAGE_TOKENS + text // CHARS_PER_TOKEN
 
 
+def is_from_owner(message: Message) -> bool:
+    return message.role == "user" and not any(isinstance(b, ToolResult) for b in message.blocks)
+
+
 def cut_point(messages: dict[int, Message], keep_tokens: int) -> int | None:
     """The earliest of the owner's messages from which all the rest fits; else their latest."""
     cut, tokens = None, 0
@@ -42,7 +46,7 @@ def cut_point(messages: dict[int, Message], keep_tokens: int) -> int | None:
         tokens += estimate_tokens(message)
         if cut is not None and tokens > keep_tokens:
             break
-        if message.role == "user" and not any(isinstance(b, ToolResult) for b in message.blocks):
+        if is_from_owner(message):
             cut = seq
     return None if cut == next(iter(messages), None) else cut
 

@@ -8,6 +8,8 @@ from retinue.agents import compaction, prompt, view
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
 from retinue.agents.messages import (
+    Block,
+    Context,
     Emit,
     Event,
     Message,
@@ -22,8 +24,11 @@ from retinue.agents.scope import Scope
 from retinue.ipc.wire import RetinueError
 
 _COMPACT_AT = 0.8  # of the window
-_KEEP = 0.2
-_DRAFT_SECONDS = 0.5
+_KEEP = 0.2  # of it, for the latest turns, which are not summarized
+_STUB = 0.1  # of it, for the start of a message that did not fit
+_DRAFT_SECONDS = 0.2
+_UNSENT = Context("<runtime>Part of this message could not be sent.</runtime>")
+_SET_ASIDE = " Unanswered attachments, and text past the limit, will not be sent again."
 
 
 class StoredConversation:
@@ -43,20 +48,14 @@ class StoredConversation:
             self.tokens += compaction.estimate_tokens(next(reversed(opened.messages.values())))
 
     async def ask(self, emit: Emit) -> Reply:
-        window = self._model.info.window
-        if self._may_compact_early and self.tokens > window * _COMPACT_AT:
-            await self._compact_early(window)
-        emptied = False
-        while True:
-            try:
-                return await self._respond(emit)
-            except RetinueError as error:
-                if error.kind != "overflow" or emptied or len(self._view.messages) < 2:
-                    raise
-            # Give up what came before this turn; if that is not enough, its own steps too.
-            cut = compaction.cut_point(self._view.messages, 0)
-            await self.compact(cut)
-            emptied = cut is None
+        try:
+            return await self._ask_within_window(emit)
+        except RetinueError as error:
+            if error.kind not in ("overflow", "rejected"):
+                raise
+            too_large = error.kind == "overflow"
+            advice = _SET_ASIDE if await self._set_aside(too_large) else ""
+            raise RetinueError("too_large" if too_large else "model", f"{error}{advice}") from None
 
     async def add(self, message: Message) -> None:
         if message.role == "user":
@@ -86,13 +85,40 @@ class StoredConversation:
 
         def store(db: Db) -> view.View:
             sessions.update(db, self._id, summary=summary, summary_until=cut, context_tokens=0)
-            snapshots.drop(db, self._id)
+            snapshots.drop(db, self._id)  # taking memory afresh also unbinds earlier thinking
             return view.load(db, scope.profile, scope.settings, self._id)
 
         self._view, self.tokens = await self._db.run(store), 0
         scope.seen = dict(self._view.sources.whole)
         scope.emit(Notice(f"Summarized {len(old)} earlier messages. The transcript keeps them."))
         return summary
+
+    async def _ask_within_window(self, emit: Emit) -> Reply:
+        window = self._model.info.window
+        sizes = map(compaction.estimate_tokens, self._view.unanswered().values())
+        if any(size > window for size in sizes):  # no summary would make room for that
+            return await self._respond(emit)
+        if self._may_compact_early and self.tokens > window * _COMPACT_AT:
+            await self._compact_early(window)
+        while True:
+            try:
+                return await self._respond(emit)
+            except RetinueError as error:
+                if error.kind != "overflow" or len(self._view.messages) < 2:
+                    raise
+            # Give up what came before this turn; if that is not enough, its own steps too.
+            await self.compact(compaction.cut_point(self._view.messages, 0))
+
+    async def _set_aside(self, too_large: bool) -> bool:
+        """Stop sending what the API may have refused, or every later turn would fail too."""
+        room = int(self._model.info.window * _STUB * compaction.CHARS_PER_TOKEN)
+        changed = False
+        for seq, message in self._view.unanswered().items():
+            kept = _bare(message, room if too_large else None)
+            if kept != list(message.blocks):
+                await self._db.run(sessions.resend_as, self._id, seq, [*kept, _UNSENT])
+                changed = True
+        return changed
 
     async def _compact_early(self, window: int) -> None:
         if cut := compaction.cut_point(self._view.messages, int(window * _KEEP)):
@@ -132,6 +158,15 @@ class StoredConversation:
                 if len(streamed) > saved and (draft := "".join(streamed)).strip():
                     saved = len(streamed)
                     await self._db.run(sessions.update, self._id, draft=draft)
+
+
+def _bare(message: Message, room: int | None) -> list[Block]:
+    """A message without its attachments, and with at most `room` characters of its words."""
+    return [
+        Text(block.text[:room]) if isinstance(block, Text) else block
+        for block in message.blocks
+        if isinstance(block, Text) or (isinstance(block, Context) and block.source != "attachment")
+    ]
 
 
 async def compact_now(scope: Scope, session: str) -> str:

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from retinue.agents import compaction, view
+from retinue.agents import view
 from retinue.agents.attachments import Attachment
 from retinue.agents.conversation import StoredConversation
 from retinue.agents.history import changes, sessions
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
 from retinue.agents.messages import (
-    Block,
-    Context,
     Event,
     Image,
     Message,
@@ -33,7 +31,7 @@ from retinue.agents.profile import secrets
 from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.scope import Scope
 from retinue.agents.tools import toolbox
-from retinue.ipc.wire import RetinueError
+from retinue.ipc.wire import RetinueError, scrub
 
 
 @dataclass(frozen=True)
@@ -107,23 +105,18 @@ class Exchange:
             scope.emit(Started(self.session))
             for warning in (*scope.profile.settings.problems, *opened.sources.warnings):
                 scope.emit(Notice(warning))
-            seq, message = next(reversed(opened.messages.items()))
             try:
-                self._stop = await self._converse(opened, message)
+                self._stop = await self._converse(opened)
             except asyncio.CancelledError:
                 await scope.profile.db.run(sessions.settle, self.session)
                 raise
-            except RetinueError as error:
-                if error.kind not in ("overflow", "rejected"):
-                    raise
-                raise await self._set_aside(seq, message, error) from None
         return self.answer
 
     def _begin(self, db: Db) -> view.View:
         """Store the owner's message, in the same transaction as all that it depends on."""
         scope, ask, profile = self._scope, self._ask, self._scope.profile
         attached = [block for attachment in ask.attachments for block in attachment.blocks()]
-        names = [attachment.name for attachment in ask.attachments]
+        names = [scrub(attachment.name) for attachment in ask.attachments]
         if ask.session is None:
             role = profile.targets.check_role(ask.role) if ask.role else None
             title = sessions.title_from(secrets.mask(ask.title or ask.text.strip() or names[0]))
@@ -164,10 +157,11 @@ class Exchange:
         if real != sessions.get(db, self.session).dir:  # approvals were for the other folder
             sessions.update(db, self.session, dir=real, allowed="[]")
 
-    async def _converse(self, opened: view.View, message: Message) -> StopReason:
+    async def _converse(self, opened: view.View) -> StopReason:
         scope = self._scope
         model = await scope.model(self._tier)
         self._model = info = model.info
+        message = next(reversed(opened.messages.values()))
         if not info.images and any(isinstance(block, Image) for block in message.blocks):
             scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
         tools = toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
@@ -184,20 +178,3 @@ class Exchange:
                 self._scope.emit(Text("\n\n"))
             self._spoke, self._new_paragraph = True, False
         self._scope.emit(event)
-
-    async def _set_aside(self, seq: int, message: Message, error: RetinueError) -> RetinueError:
-        """A message that the API refuses must not make every later turn fail too."""
-        too_large = error.kind == "overflow"
-        room = self._model.window * compaction.CHARS_PER_TOKEN // 10
-        kept: list[Block] = [
-            Text(block.text[:room]) if too_large and isinstance(block, Text) else block
-            for block in message.blocks
-            if isinstance(block, Text)
-            or (isinstance(block, Context) and block.source != "attachment")
-        ]
-        advice = ""
-        if kept != list(message.blocks):
-            kept.append(Context("<runtime>Part of this message could not be sent.</runtime>"))
-            await self._scope.profile.db.run(sessions.resend_as, self.session, seq, kept)
-            advice = " Its attachments, and text past the limit, will not be sent again."
-        return RetinueError("too_large" if too_large else "model", f"{error}{advice}")

@@ -24,6 +24,8 @@ async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
     def rehearse(db: Db) -> view.View:
         if (id := session) is None:
             sessions.create(db, id := sessions.new_id(), "", scope.origin, role)
+        elif not profile.is_claimed(id):
+            sessions.settle(db, id)
         opened = view.load(db, profile, settings, id)
         db.rollback()
         return opened

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from retinue.agents import compaction, prompt
 from retinue.agents.history import sessions, snapshots
@@ -37,6 +38,11 @@ class View:
                 same = len(blocks) == len(message.blocks)
                 history.append(message if same else Message(message.role, blocks))
         return history
+
+    def unanswered(self) -> dict[int, Message]:
+        """The owner's messages since the last reply: the API has yet to accept these."""
+        latest = takewhile(lambda item: item[1].role == "user", reversed(self.messages.items()))
+        return {seq: message for seq, message in latest if compaction.is_from_owner(message)}
 
 
 def load(db: Db, profile: Profile, settings: Settings, id: str) -> View:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
+import re
 from collections.abc import Callable
 
 import pydantic
@@ -16,7 +17,12 @@ log = logging.getLogger(__name__)
 
 
 def function_tool(function: Callable[..., object]) -> Tool:
-    name = function.__name__
+    name = getattr(function, "__name__", repr(function))
+    if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
+        raise RetinueError(
+            "invalid",
+            f"{name} cannot be a tool's name. Use `def`, with up to 64 ASCII letters, digits or _.",
+        )
     call = pydantic.TypeAdapter[object](function)  # type: ignore[arg-type]
 
     async def run(input: Json) -> str:
@@ -24,11 +30,16 @@ def function_tool(function: Callable[..., object]) -> Tool:
             # Validating calls the function, which may block.
             result = await asyncio.to_thread(call.validate_python, input)
             result = await result if inspect.isawaitable(result) else result
+            text = result if isinstance(result, str) else _as_json(result)
         except pydantic.ValidationError as error:
             raise RetinueError("invalid", explain(error)) from None
         except Exception as error:  # the caller's code may fail in any way; the chat goes on
             log.debug("the tool %s failed", name, exc_info=True)
             raise RetinueError("failed", f"{name} raised {error!r}") from error
-        return str(scrub(result if isinstance(result, str) else json.dumps(result, default=str)))
+        return str(scrub(text))
 
     return Tool(ToolSpec(name, inspect.getdoc(function) or name, call.json_schema()), run)
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from retinue.agents.backends.anthropic import Api
 
 _REMEDY = "Try again; if it keeps failing, check the free memory, or change local.models."
+# Threads that spin while they wait starve each other once anything else wants a core.
+_ENVIRONMENT = {"OMP_WAIT_POLICY": "passive"}
 
 
 class Server:
@@ -75,9 +77,8 @@ class Server:
         socket.unlink(missing_ok=True)
         key = secrets.token_hex()
         module = Module("retinue.agents.backends.local.serve")
-        launch = Launch(
-            f"The local model {self.source.name}", module, self._folder, None, UNLIMITED
-        )
+        label = f"The local model {self.source.name}"
+        launch = Launch(label, module, self._folder, None, UNLIMITED, _ENVIRONMENT)
         order = {
             "model": str(self.source.path.absolute()),
             "socket": self._socket,

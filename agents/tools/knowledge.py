@@ -13,7 +13,7 @@ def tools(scope: Scope, small: bool) -> list[Tool]:
     bases = scope.settings.knowledge
     if not bases:
         return []
-    properties = {"kb": field(), "question": field()}
+    properties = {"kb": field(choices=tuple(bases)), "question": field()}
     if not small:
         properties["write"] = field("boolean", "Let it change files, where the owner allows that")
     described = spec(

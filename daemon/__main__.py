@@ -1,5 +1,6 @@
-import sys
+import os
 
 from retinue.daemon.main import main
 
-sys.exit(main())
+# Everything is closed by now. Python's own teardown is slow, and unsafe under the watch's thread.
+os._exit(main())

@@ -9,8 +9,9 @@ import signal
 import sys
 from pathlib import Path
 
+from retinue.agents.profile import disk
 from retinue.agents.profile.home import Home
-from retinue.daemon import logs, server, watch
+from retinue.daemon import claim, logs, server, watch
 from retinue.daemon.state import Daemon
 from retinue.ipc import places
 from retinue.ipc.version import VERSION
@@ -27,32 +28,34 @@ def main() -> int:
         home = Home(Path(places.home_path()))
         home.settings.load()
         home.prepare()
-        with server.claim(home) as socket:
+        with claim.take(home.path) as claimed:
             logs.configure(home)
-            asyncio.run(_run(home, socket))
+            asyncio.run(_run(home, claimed))
+    except OSError as error:
+        return _fail(disk.failure(error.filename or places.home_path(), error))
     except RetinueError as error:
-        print(f"retinue: {error}", file=sys.stderr)
-        return places.EXIT_SETTINGS if error.kind == "settings" else places.EXIT_FAILED
+        return _fail(error)
     return 0
 
 
-async def _run(home: Home, socket: server.Socket) -> None:
-    daemon = Daemon(home, socket.path)
+def _fail(error: RetinueError) -> int:
+    print(f"retinue: {error}", file=sys.stderr, flush=True)
+    return places.EXIT_SETTINGS if error.kind == "settings" else places.EXIT_FAILED
+
+
+async def _run(home: Home, claimed: claim.Claim) -> None:
+    daemon = Daemon(home, str(claimed.address))
     daemon.runtime.supervisor.become_subreaper()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, daemon.stopping.set)
+        loop.add_signal_handler(number, daemon.stop, f"it got {number.name}")
     loop.add_signal_handler(signal.SIGHUP, watch.reload, home)
 
     async with contextlib.AsyncExitStack() as on_stop:  # undone last to first
         on_stop.push_async_callback(daemon.host.close)
         on_stop.push_async_callback(daemon.runtime.close)
-        await on_stop.enter_async_context(server.serving(daemon, socket))
-        on_stop.push_async_callback(daemon.turns.close)
-        log.info("Retinue %s serves %s as process %d", VERSION, socket.path, os.getpid())
-        async with asyncio.TaskGroup() as background:
-            duties = [background.create_task(watch.settings(home))]
-            await daemon.stopping.wait()
-            for duty in duties:
-                duty.cancel()
+        await on_stop.enter_async_context(server.serving(daemon, claimed))
+        watch.start(daemon, claimed)
+        log.info("Retinue %s serves %s as process %d", VERSION, daemon.socket, os.getpid())
+        await daemon.stopping.wait()
     log.info("stopped")

@@ -1,6 +1,7 @@
 """The parts of a running daemon, and what a method's handler is given."""
 
 import asyncio
+import logging
 import time
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from retinue.daemon.host import Host
 from retinue.daemon.turns import Client, Turns
 from retinue.ipc.protocol.base import Params
 
+log = logging.getLogger(__name__)
+
 
 class Daemon:
     def __init__(self, home: Home, socket: str) -> None:
@@ -24,6 +27,11 @@ class Daemon:
         self.runtime = Runtime(home)
         self.host = Host(home)
         self.turns = Turns(self.host, self.runtime)
+
+    def stop(self, reason: str) -> None:
+        if not self.stopping.is_set():
+            log.info("stopping, because %s", reason)
+            self.stopping.set()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from retinue.agents.exchange import Answer, Ask, Exchange
 from retinue.agents.messages import Event
+from retinue.agents.profile import disk
 from retinue.agents.runtime import Runtime
 from retinue.agents.scope import ApprovalRequest, Decision, Scope
 from retinue.daemon.events import EventLog
@@ -106,6 +107,9 @@ class Turns:
             extra = {"agent": turn.agent, "session": turn.session}
             log.warning("turn %s failed (%s)", turn.id, error.kind, extra=extra)
             raise
+        except OSError as error:
+            ending["text"] = str(failure := disk.failure(error.filename or "a file", error))
+            raise failure from error
         finally:
             del self.running[turn.agent, turn.session]
             if turn.events.started:

@@ -1,7 +1,8 @@
 """One end of a two-way JSON-RPC connection.
 
-Sending never waits, so a slow reader cannot slow a turn or another client. Instead, a peer whose
-unread backlog passes a bound is disconnected.
+Sending never waits, so a slow reader cannot slow a turn or another client. Instead, once a peer's
+unread backlog passes a bound, its further calls wait until it has caught up. Notifications cannot
+wait: if as much again piles up, the peer is disconnected.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from retinue.ipc.wire import Json, RetinueError
 
 Handler = Callable[[str, Json], Awaitable[object]]
 
-MAX_BACKLOG = 8 * 1024 * 1024
+MAX_BACKLOG = 4 * 1024 * 1024
 MAX_CALLS = 1024
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Peer:
         self._ids = itertools.count(1)
         self._awaited: dict[wire.RequestId, asyncio.Future[Json]] = {}
         self._answering: set[asyncio.Task[None]] = set()
-        self._largest_unread = 0
+        self._excess = 0
         self._heard_all = False
 
     @property
@@ -63,6 +64,13 @@ class Peer:
         if self._answering:
             await asyncio.wait(self._answering)
 
+    async def finish(self) -> None:
+        """Answer the calls received so far, and hang up once the answers have left."""
+        await self.settled()
+        self._writer.close()
+        with contextlib.suppress(ConnectionError):
+            await self._writer.wait_closed()
+
     async def call(self, method: str, params: Json) -> Any:
         if self._heard_all:
             raise _disconnected()
@@ -85,6 +93,8 @@ class Peer:
                         self._receive(line)
                         if len(self._answering) >= MAX_CALLS:
                             await asyncio.wait(self._answering, return_when="FIRST_COMPLETED")
+                for line in self._framer.feed(b"\n"):  # the last line may lack its own
+                    self._receive(line)
         finally:
             self._heard_all = True
             for id in self._awaited:
@@ -117,16 +127,22 @@ class Peer:
 
     async def _answer_one(self, message: object) -> None:
         if response := await self._respond(message):
-            self._send(response)
+            self._write(wire.encode(response))
 
     async def _answer_batch(self, batch: list[object]) -> None:
         if len(batch) > MAX_CALLS:
             advice = f"A batch may hold {MAX_CALLS} calls. Split it."
             self._send(wire.failure(None, RetinueError("too_large", advice, wire.INVALID_REQUEST)))
         elif responses := list(filter(None, await asyncio.gather(*map(self._respond, batch)))):
-            self._send(responses)
+            self._write(wire.encode(responses))
 
     async def _respond(self, message: Any) -> Json | None:
+        if wire.is_response(message):
+            self._resolve(message)
+            return None
+        with contextlib.suppress(ConnectionError):
+            while self._is_behind:
+                await self._writer.drain()
         id = wire.id_of(message)
         try:
             method, params = wire.parse_call(message)
@@ -144,17 +160,24 @@ class Peer:
             response = wire.failure(id, RetinueError("internal", advice, wire.INTERNAL_ERROR))
         return response if "id" in message else None
 
-    def _send(self, message: Json | list[Json]) -> None:
-        if self.closed:
-            return
+    @property
+    def _is_behind(self) -> bool:
+        return not self.closed and self._writer.transport.get_write_buffer_size() > MAX_BACKLOG
+
+    def _send(self, message: Json) -> None:
+        """For what `_respond` does not hold back, and so could pile up without end."""
         line = wire.encode(message)
-        backlog = self._writer.transport.get_write_buffer_size()
-        # One message of any size may be on its way without counting against the reader.
-        self._largest_unread = max(len(line), self._largest_unread if backlog else 0)
-        if backlog > MAX_BACKLOG + self._largest_unread:
+        if not self._is_behind:
+            self._excess = 0
+        elif self._excess > MAX_BACKLOG:
             log.warning("disconnected a peer that stopped reading")
             self._writer.transport.abort()
         else:
+            self._excess += len(line)
+        self._write(line)
+
+    def _write(self, line: bytes) -> None:
+        if not self.closed:
             self._writer.write(line)
 
 

@@ -29,10 +29,20 @@ def socket_path(home: str) -> str:
         return path
     encoded = os.fsencode(home)
     name = f"{zlib.crc32(encoded):08x}{zlib.adler32(encoded):08x}.sock"
-    runtime = os.environ.get("XDG_RUNTIME_DIR")
-    path = f"{runtime}/retinue/{name}" if runtime else f"{home}/run/{name}"
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    path = f"{runtime}/retinue/{name}" if _is_ours(runtime) else f"{home}/run/{name}"
     fits = len(os.fsencode(path)) <= _MAX_SOCKET_PATH
     return path if fits else f"/tmp/retinue-{os.getuid()}/{name}"
+
+
+def _is_ours(folder: str) -> bool:
+    """After `su`, or a logout, XDG_RUNTIME_DIR names a folder that is another's or is gone."""
+    return (
+        os.path.isabs(folder)
+        and os.path.isdir(folder)
+        and os.access(folder, os.W_OK | os.X_OK)
+        and os.stat(folder).st_uid == os.geteuid()
+    )
 
 
 def lock_path(home: str) -> str:
@@ -47,7 +57,7 @@ def log_path(home: str) -> str:
 def fingerprints(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that configure a daemon, in a form that can be compared but not read."""
     return {
-        name: f"{zlib.crc32(os.fsencode(value)):08x}"
+        name: f"{zlib.crc32(os.fsencode(value.strip())):08x}"
         for name, value in environment.items()
         if value
         and name.startswith(("RETINUE_", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"))

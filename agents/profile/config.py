@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,14 @@ def read_environment() -> Json:
     try:
         return _Environment().model_dump(exclude_unset=True)
     except pydantic.ValidationError as error:
-        problems = explain(error, lambda key: f"RETINUE_{'__'.join(key).upper()}")
+        problems = explain(error, _variable)
     except SettingsError as error:
         problems = f"{error} (write a list as JSON)"
     raise RetinueError("settings", f"In the environment, {problems}. Unset or correct it.")
+
+
+def _variable(key: Sequence[str]) -> str:
+    return f"RETINUE_{'__'.join(key).upper()}"
 
 
 def explain(error: pydantic.ValidationError, spell: Callable[[list[str]], str] = ".".join) -> str:
@@ -97,6 +101,12 @@ def _merge(under: Json, over: Json) -> Json:
     return merged
 
 
+def _look_up(table: Any, key: Sequence[str]) -> object:
+    for name in key:
+        table = table.get(name) if isinstance(table, dict) else None
+    return table
+
+
 class SettingsFile:
     """One file, over the one `below` it and under the environment."""
 
@@ -132,6 +142,14 @@ class SettingsFile:
         return [*below, self.problem] if self.problem else below
 
     def edit(self, changes: Changes) -> Settings:
+        for key, value in changes.items():
+            if value is not None and _look_up(self._environment, key) not in (None, value):
+                raise RetinueError(
+                    "refused",
+                    f"{_variable(key)} in the daemon's environment overrides this, so nothing "
+                    "was changed. Unset it, run `retinue daemon stop`, and try again.",
+                )
+
         def change(text: str) -> str:
             self._validate(text)
             edited = edit_toml(text, changes)

@@ -38,10 +38,15 @@ class Home:
         return self._agent_settings[folder.name]
 
     def problems(self) -> list[str]:
-        """The edits of settings that are known to be invalid."""
-        self.settings.load()
-        files = (self.settings, *self._agent_settings.values())
-        return [file.problem for file in files if file.problem]
+        """What is wrong now with the settings of the home, and of the agents used so far."""
+        found = []
+        for file in (self.settings, *self._agent_settings.values()):
+            try:
+                file.load()
+                found.append(file.problem)
+            except RetinueError as error:
+                found.append(str(error))
+        return [problem for problem in found if problem]
 
     def prepare(self) -> None:
         if not self.agents.is_dir():

@@ -28,7 +28,10 @@ async def initialize(call: Call, params: api.Hello) -> api.Welcome:
 
 def _compare(call: Call, theirs: dict[str, str]) -> list[str]:
     home = call.daemon.home
-    ours = places.fingerprints({**os.environ, **home.secrets(API_KEY, BASE_URL)})
+    try:
+        ours = places.fingerprints({**os.environ, **home.secrets(API_KEY, BASE_URL)})
+    except RetinueError as error:  # only a model call needs the secrets
+        return [str(error)]
     return [
         f"The running daemon lacks your value of {name}. "
         "Run `retinue daemon stop`, and the next command starts one that has it."
@@ -68,5 +71,5 @@ async def status(call: Call, params: Params) -> api.Status:
 
 @serves(api.STOP)
 async def stop(call: Call, params: Params) -> Done:
-    call.daemon.stopping.set()
+    call.daemon.stop("a client asked")
     return Done()

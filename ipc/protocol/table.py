@@ -1,5 +1,6 @@
 """Every method that the daemon serves, and the OpenRPC document made from them."""
 
+from functools import cache
 from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
@@ -17,6 +18,7 @@ METHODS: dict[str, Method[Any, Any]] = {
 }
 
 
+@cache
 def openrpc() -> Json:
     shapes: list[tuple[type[Shape], JsonSchemaMode]] = [
         (shape, "validation")

@@ -1,0 +1,61 @@
+"""Retinue as pip installs it, with the source gone."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.real.newcomer import CHECKOUT, Newcomer
+from tests.support.home import sent
+from tests.support.standin import reply, tool
+
+pytestmark = pytest.mark.timeout(600)
+
+
+def wheel(user):
+    """`build` makes the sdist, and the wheel from that."""
+    user.execute(sys.executable, "-m", "venv", tools := user.user / "tools")
+    user.execute(tools / "bin/pip", "install", "build")
+    user.execute(tools / "bin/python", "-m", "build", user.clone)
+    (built,) = user.clone.glob("dist/*.whl")
+    return built
+
+
+def git_url(user):
+    return f"git+{user.clone.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=[wheel, git_url])
+def user(request, tmp_path_factory, shared_api):
+    with Newcomer(tmp_path_factory.mktemp("user"), shared_api) as user:
+        user.execute(sys.executable, "-m", "venv", user.venv)
+        user.execute(user.venv / "bin/pip", "install", "--no-compile", request.param(user))
+        shutil.rmtree(user.clone)
+        yield user
+
+
+def test_it_chats(user, api):
+    api.script("Good morning.")
+    assert user.run("chat", "Hello").stdout == "Good morning.\n"
+
+
+def test_a_knowledge_base_is_read_in_the_sandbox(user, api):
+    (folder := user.user / "notes").mkdir()
+    (folder / "tea.md").write_text("Green tea steeps for two minutes.\n")
+    user.run("kb", "add", "notes", folder)
+    api.script(reply(tool("file_read", path="tea.md")), "Two minutes.")
+    answer = user.json("kb", "query", "notes", "How long?")
+    assert (answer["text"], answer["sources"]) == ("Two minutes.", ["tea.md"])
+    assert "steeps for two minutes" in sent(api.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("source", "installed"),
+    [("systemd", "units"), ("daemon", "daemon"), ("agents", "agents"), ("ipc", "ipc")],
+)
+def test_every_file_is_installed(user, source, installed):
+    listing = user.execute("git", "ls-tree", "-r", "--name-only", f"HEAD:{source}", cwd=CHECKOUT)
+    names = listing.stdout.splitlines()
+    (folder,) = user.venv.glob(f"lib/*/site-packages/retinue/{installed}")
+    assert names
+    assert [name for name in names if not (folder / name).is_file()] == []

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from retinue.agents.messages import Emit
 from retinue.agents.profile.home import Home
@@ -16,6 +18,8 @@ from retinue.daemon.turns import Client, Turns
 from retinue.ipc.protocol.base import Params
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Daemon:
@@ -41,6 +45,18 @@ class Call:
 
     def profile(self, params: Params) -> AbstractAsyncContextManager[Profile]:
         return self.daemon.host.profile(params.agent)
+
+    async def while_connected(self, work: Coroutine[None, None, T]) -> T:
+        """Work that only this client could hear the end of is cancelled when it hangs up."""
+        working = asyncio.create_task(work)
+        leaving = asyncio.create_task(self.client.peer.hung_up.wait())
+        try:
+            await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            working.cancel()
+            await asyncio.wait([working])
+        return working.result()
 
     def scope(self, profile: Profile, origin: str, emit: Emit = lambda _: None) -> Scope:
         """For work that is not a turn, and that ends with this call."""

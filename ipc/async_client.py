@@ -65,20 +65,25 @@ class AsyncClient:
         async with self._connecting:
             if self._peer and self._peer.is_open:
                 return self._peer
+            return await self._open(may_retry=self._start)
+
+    async def _open(self, may_retry: bool) -> Peer:
+        await self.close()
+        connected = await asyncio.to_thread(handshake.connect, self._home, self._start)
+        reader, writer = await asyncio.open_unix_connection(sock=connected)
+        # The limit protects the daemon. A long transcript may be larger.
+        peer = _Daemon(reader, writer, self._serve, max_line=sys.maxsize)
+        self._serving = asyncio.create_task(peer.serve())
+        hello = handshake.hello(self._name, approvals=self.on_approval is not None)
+        try:
+            self.warnings = handshake.warnings_in(await peer.call("initialize", hello))
+        except BaseException as error:
             await self.close()
-            connected = await asyncio.to_thread(handshake.connect, self._home, self._start)
-            reader, writer = await asyncio.open_unix_connection(sock=connected)
-            # The limit protects the daemon. A long transcript may be larger.
-            peer = _Daemon(reader, writer, self._serve, max_line=sys.maxsize)
-            self._serving = asyncio.create_task(peer.serve())
-            hello = handshake.hello(self._name, approvals=self.on_approval is not None)
-            try:
-                self.warnings = handshake.warnings_in(await peer.call("initialize", hello))
-            except BaseException:
-                await self.close()
-                raise
-            self._peer = peer
-            return peer
+            if may_retry and handshake.met_a_leaving_daemon(error):
+                return await self._open(may_retry=False)
+            raise
+        self._peer = peer
+        return peer
 
     async def _serve(self, method: str, params: Json) -> object:
         match method:

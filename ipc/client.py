@@ -78,10 +78,18 @@ class Client:
     def _connect(self) -> "_Connection":
         if self._connection and self._connection.is_open():
             return self._connection
+        return self._open(may_retry=self._start)
+
+    def _open(self, may_retry: bool) -> "_Connection":
         self.close()
         connection = self._connection = _Connection(handshake.connect(self._home, self._start))
         hello = handshake.hello(self._name, approvals=self.on_approval is not None)
-        self.warnings = handshake.warnings_in(self._exchange(connection, "initialize", hello))
+        try:
+            self.warnings = handshake.warnings_in(self._exchange(connection, "initialize", hello))
+        except RetinueError as error:
+            if may_retry and handshake.met_a_leaving_daemon(error):
+                return self._open(may_retry=False)
+            raise
         return connection
 
     def _exchange(self, connection: "_Connection", method: str, params: Json) -> Any:

@@ -31,6 +31,11 @@ def hello(name: str, approvals: bool) -> Json:
     }
 
 
+def met_a_leaving_daemon(error: BaseException) -> bool:
+    """Whether `initialize` failed in a way that a fresh daemon would mend."""
+    return isinstance(error, RetinueError) and error.kind == "unreachable"
+
+
 def warnings_in(welcome: Json) -> list[str]:
     warnings = list(welcome.get("warnings", ()))
     if _release(welcome["version"]) < _release(VERSION):

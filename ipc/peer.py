@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import select
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
@@ -40,6 +41,8 @@ class Peer:
         self._answering: set[asyncio.Task[None]] = set()
         self._excess = 0
         self._heard_all = False
+        self.hung_up = asyncio.Event()
+        """Set when the other side has gone, as opposed to having no more to send."""
 
     @property
     def closed(self) -> bool:
@@ -97,6 +100,8 @@ class Peer:
                     self._receive(line)
         finally:
             self._heard_all = True
+            if self.closed or _is_hung_up(self._writer):
+                self.hung_up.set()
             for id in self._awaited:
                 self._resolve(wire.failure(id, _disconnected()))
 
@@ -179,6 +184,12 @@ class Peer:
     def _write(self, line: bytes) -> None:
         if not self.closed:
             self._writer.write(line)
+
+
+def _is_hung_up(writer: asyncio.StreamWriter) -> bool:
+    poller = select.poll()
+    poller.register(writer.get_extra_info("socket") or writer.get_extra_info("pipe"), 0)
+    return bool(poller.poll(0))
 
 
 def _disconnected() -> RetinueError:

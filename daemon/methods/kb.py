@@ -77,13 +77,16 @@ async def query(call: Call, params: api.Query) -> api.Answer:
 
     async with call.profile(params) as profile:
         scope = call.scope(profile, "kb", emit)
-        answer = await Runs(scope).query(params.name, params.question, params.write)
+        answer = await call.while_connected(
+            Runs(scope).query(params.name, params.question, params.write)
+        )
     return api.Answer(**vars(answer), changes=scope.changes, usage=scope.usage)
 
 
 @serves(api.RUN)
 async def run(call: Call, params: api.Run) -> api.Output:
     async with call.profile(params) as profile:
-        finished = await Runs(call.scope(profile, "kb")).script(params.name, params.operation)
+        runs = Runs(call.scope(profile, "kb"))
+        finished = await call.while_connected(runs.script(params.name, params.operation))
     output = finished.output.decode(errors="replace")
     return api.Output(status=finished.status, output=output, truncated=finished.truncated)

@@ -19,10 +19,10 @@ async def list_all(call: Call, params: api.ListSessions) -> api.Sessions:
 @serves(api.SHOW)
 async def show(call: Call, params: api.ShowSession) -> api.Transcript:
     async with call.profile(params) as profile:
-        if not profile.is_claimed(params.session):
-            await profile.db.run(sessions.settle, params.session)
         session = await profile.db.run(sessions.get, params.session)
-        entries = await profile.db.run(transcripts.read, params.session)
+        running = profile.is_claimed(params.session)
+        read = transcripts.read if running else transcripts.read_settled
+        entries = await profile.db.run(read, params.session)
     return api.Transcript.model_validate(
         vars(session) | {"messages": entries[-(params.last or 0) :]}
     )

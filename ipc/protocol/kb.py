@@ -75,6 +75,7 @@ QUERY = Method(
     "kb/query",
     Query,
     Answer,
-    "Ask its sandboxed sub-agent. Warnings and progress come as `chat/event`, with no session.",
+    "Ask its sandboxed sub-agent. Warnings and progress come as `chat/event`, with no session. "
+    "Closing the connection cancels it.",
 )
-RUN = Method("kb/run", Run, Output, "Run one of its scripts in its sandbox.")
+RUN = Method("kb/run", Run, Output, "Run one of its scripts in its sandbox, until you disconnect.")

@@ -216,3 +216,13 @@ def test_a_timeout_is_reported_as_one(agent, vault):
 
 def test_the_expensive_tier_needs_confirmation_here_too(agent, vault):
     assert agent.fails("kb/add", name="x", path=str(vault), tier="expensive").kind == "confirm"
+
+
+def test_a_query_ends_when_its_client_hangs_up(agent, api, vault):
+    agent.call("kb/add", name="house", path=str(vault))
+    api.script(reply(gate := Gate(), "never"))
+    asker = agent.home.connect(agent.name)
+    asker.send("kb/query", name="house", question="Well?")
+    wait_until(gate.reached.is_set)
+    asker.close()
+    wait_until(lambda: not agent.call("daemon/status")["runs"])

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.real.newcomer import CHECKOUT, Newcomer
+from tests.real.newcomer import Newcomer
 from tests.support.home import sent
 from tests.support.standin import reply, tool
 
@@ -30,6 +30,7 @@ def user(request, tmp_path_factory, shared_api):
     with Newcomer(tmp_path_factory.mktemp("user"), shared_api) as user:
         user.execute(sys.executable, "-m", "venv", user.venv)
         user.execute(user.venv / "bin/pip", "install", "--no-compile", request.param(user))
+        user.sources = user.execute("git", "ls-files", cwd=user.clone).stdout.splitlines()
         shutil.rmtree(user.clone)
         yield user
 
@@ -54,8 +55,7 @@ def test_a_knowledge_base_is_read_in_the_sandbox(user, api):
     [("systemd", "units"), ("daemon", "daemon"), ("agents", "agents"), ("ipc", "ipc")],
 )
 def test_every_file_is_installed(user, source, installed):
-    listing = user.execute("git", "ls-tree", "-r", "--name-only", f"HEAD:{source}", cwd=CHECKOUT)
-    names = listing.stdout.splitlines()
+    names = [path.partition("/")[2] for path in user.sources if path.startswith(f"{source}/")]
     (folder,) = user.venv.glob(f"lib/*/site-packages/retinue/{installed}")
     assert names
     assert [name for name in names if not (folder / name).is_file()] == []

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from retinue.agents.text import Document, decode
+from retinue.ipc.text import Document, decode
 from retinue.ipc.wire import RetinueError
 
 MAX_FILE_BYTES = 8 * 1024 * 1024

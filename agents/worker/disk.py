@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 
-from retinue.agents.worker.credentials import holds_private_key, is_credential_path
+from retinue.ipc.credentials import holds_private_key, is_credential_path
 from retinue.ipc.wire import RetinueError
 
 MAX_FILE = 64 * 1024 * 1024

@@ -139,7 +139,7 @@ class Files:
         return self._change(path, edited, create=False)
 
     def _change(self, path: str, revise: Callable[[str], str], create: bool) -> str:
-        from retinue.agents.text import Document, decode
+        from retinue.ipc.text import Document, decode
 
         editing.refuse_code_paths(path, self._knowledge_base)
         if formats.is_document(path) or formats.is_binary(path):

@@ -46,7 +46,7 @@ def _plain(path: str, data: bytes) -> str:
         text = text.replace("\r\n", "\n")
     if "\ufffd" not in text and "\0" not in text and "\r" not in text:
         return text
-    from retinue.agents.text import decode
+    from retinue.ipc.text import decode
 
     return decode(data, path).text
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from retinue.agents.worker import disk
-from retinue.agents.worker.credentials import is_credential_path
+from retinue.ipc.credentials import is_credential_path
 from retinue.ipc.wire import RetinueError
 
 _SKIPPED = {".git", ".hg", ".svn", ".obsidian", ".trash"}

@@ -56,7 +56,7 @@ async def test_a_run_inherits_only_its_three_streams(supervisor, launch):
 
 
 async def test_retinue_itself_can_be_imported(supervisor, launch):
-    finished = await supervisor.run(launch([sys.executable, "-c", "import retinue.agents.text"]))
+    finished = await supervisor.run(launch([sys.executable, "-c", "import retinue.ipc.text"]))
     assert (finished.status, finished.output) == (0, b"")
 
 

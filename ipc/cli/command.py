@@ -13,7 +13,7 @@ name, and may return an exit status.
 
 import argparse
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 Run = Callable[..., int | None]
@@ -83,14 +83,23 @@ class Commands:
         self._verbs: list[tuple[Run, tuple[Argument, ...]]] = []
         self._bare: tuple[Run, tuple[Argument, ...]] | None = None
         self._default: Run | None = None
+        self._implied_by: Callable[[str], bool] | None = None
 
-    def verb(self, *arguments: Argument, default: bool = False) -> Callable[[Run], Run]:
-        """With `default`, the noun alone runs it too, so its parameters need defaults."""
+    def verb(
+        self,
+        *arguments: Argument,
+        default: bool = False,
+        implied_by: Callable[[str], bool] | None = None,
+    ) -> Callable[[Run], Run]:
+        """With `default`, the noun alone runs it too, so its parameters need defaults.
+
+        So does the noun followed by an option, or by a word that `implied_by` accepts.
+        """
 
         def register(run: Run) -> Run:
             self._verbs.append((run, arguments))
             if default:
-                self._default = run
+                self._default, self._implied_by = run, implied_by
             return run
 
         return register
@@ -104,6 +113,13 @@ class Commands:
 
         return register
 
+    def with_verb(self, words: Sequence[str]) -> Sequence[str]:
+        """The words after the noun, with the default verb put in where it was left out."""
+        if not (self._default and words) or words[0] in ("-h", "--help"):
+            return words
+        implied = words[0].startswith("-") or (self._implied_by and self._implied_by(words[0]))
+        return [_name(self._default), *words] if implied else words
+
     def attach(self, nouns: Choices, name: str) -> None:
         if self._bare:
             _add_parser(nouns, name, self._summary, *self._bare)
@@ -111,7 +127,11 @@ class Commands:
         noun = _add_parser(nouns, name, self._summary, self._default, ())
         verbs = noun.add_subparsers(title="verbs", metavar="VERB", required=not self._default)
         for run, arguments in self._verbs:
-            _add_parser(verbs, run.__name__.rstrip("_"), run.__doc__ or "", run, arguments)
+            _add_parser(verbs, _name(run), run.__doc__ or "", run, arguments)
+
+
+def _name(run: Run) -> str:
+    return run.__name__.rstrip("_")
 
 
 def _add_parser(

@@ -21,6 +21,11 @@ class Cli:
         )
         self._warned: set[str] = set()
 
+    @property
+    def agent_option(self) -> str:
+        """What a command that we suggest needs, to reach the same agent."""
+        return f" -a {self.client.agent}" if self.client.agent else ""
+
     def call(self, method: str, /, **params: Any) -> Any:
         """Call the daemon, and ask the owner if it wants a confirmation."""
         try:

@@ -10,12 +10,26 @@ from importlib import import_module
 
 from retinue.ipc import places
 from retinue.ipc.cli import output
-from retinue.ipc.cli.command import Parser, add_common_options
+from retinue.ipc.cli.command import Commands, Parser, add_common_options
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import RetinueError
 
-NOUNS = ("chat", "agent", "session", "memory", "kb", "changes", "model", "prompt", "daemon", "call")
+NOUNS = (
+    "chat",
+    "agent",
+    "identity",
+    "role",
+    "session",
+    "memory",
+    "kb",
+    "changes",
+    "audit",
+    "model",
+    "prompt",
+    "daemon",
+    "call",
+)
 """The modules in `nouns/`, in the order of the help."""
 
 _STATUS_OF_KIND = {
@@ -35,7 +49,7 @@ def build_parser(nouns: Iterable[str] = NOUNS) -> argparse.ArgumentParser:
     add_common_options(parser)
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", prog=parser.prog)
     for noun in nouns:
-        import_module(f"retinue.ipc.cli.nouns.{noun}").commands.attach(choices, noun)
+        _commands(noun).attach(choices, noun)
     return parser
 
 
@@ -60,7 +74,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    parser = build_parser(_nouns_needed(argv))
+    at = _next_word(argv, 0)
+    if at < len(argv) and (noun := argv[at]) in NOUNS:
+        parser = build_parser([noun])  # The others are needed only for the help, or an error.
+        at = _next_word(argv, at + 1)
+        argv = [*argv[:at], *_commands(noun).with_verb(argv[at:])]
+    else:
+        parser = build_parser()
     options = vars(parser.parse_args(argv))
     if not (run := options.pop("run", None)):
         parser.print_help(sys.stderr)
@@ -72,17 +92,16 @@ def _run(argv: Sequence[str]) -> int:
         cli.client.close()
 
 
-def _nouns_needed(argv: Sequence[str]) -> Sequence[str]:
-    """The one that is being run; or all, for the help or an error."""
-    words = iter(argv)
-    for word in words:
-        if word in ("-a", "--agent"):
-            next(words, None)
-        elif word in NOUNS:
-            return [word]
-        elif word in ("-h", "--help") or not word.startswith("-"):
-            break
-    return NOUNS
+def _commands(noun: str) -> Commands:
+    commands: Commands = import_module(f"retinue.ipc.cli.nouns.{noun}").commands
+    return commands
+
+
+def _next_word(argv: Sequence[str], at: int) -> int:
+    """The first position from `at` on that is not part of a common option."""
+    while at < len(argv) and argv[at].startswith(("-a", "--agent", "--json", "--yes")):
+        at += 2 if argv[at] in ("-a", "--agent") else 1
+    return at
 
 
 def _prepare_streams() -> None:

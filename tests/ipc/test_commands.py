@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -19,9 +20,9 @@ from tests.support.standin import Gate, reply, tool
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
 
-def start_chat(agent, **streams):
+def start_chat(agent, command=RETINUE, **streams):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*RETINUE, "chat", "hi"], env=env_of(agent), **pipes | streams)
+    return subprocess.Popen([*command, "chat", "hi"], env=env_of(agent), **pipes | streams)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ def test_the_answer_goes_to_stdout_and_the_steps_to_stderr(agent, api):
 
 
 def test_sessions_are_continued_exported_and_deleted(agent):
-    first = agent.json("chat", "one")["session"]
+    first = agent.chat("one")["session"]
     second = agent.json("chat", "two")["session"]
     assert agent.json("chat", "-c", "three")["session"] == second != first
     assert first in agent.run("session", "list").stdout
@@ -74,20 +75,23 @@ def test_sessions_are_continued_exported_and_deleted(agent):
     agent.run("chat", "-s", first, "four", status=1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_piped_input_is_the_message_or_an_attachment(agent, api, encoding):
-    piped = "Un café à emporter\r\n".encode(encoding)
+def test_piped_input_is_the_message_or_an_attachment(agent, api):
+    piped = "Un café à emporter\r\n".encode("utf-16")
     for args in ([], ["-c", "Translate"]):
         subprocess.run([*RETINUE, "chat", *args], input=piped, env=env_of(agent), check=True)
-    session = agent.json("session", "list")["sessions"][0]["id"]
-    alone, _, attached, _ = agent.json("session", "show", session)["messages"]
+    session = agent.call("session/list")["sessions"][0]["id"]
+    alone, _, attached, _ = agent.call("session/show", session=session)["messages"]
     assert (alone["text"], alone["attachments"]) == ("Un café à emporter", [])
     assert (attached["text"], attached["attachments"]) == ("Translate", ["stdin"])
     assert sent(api.requests[-1]).count("Un café à emporter") == 2
 
 
 def test_an_idle_stdin_does_not_hang_a_chat(agent):
-    with start_chat(agent, stdin=subprocess.PIPE) as chat:
+    impatient = (
+        "from retinue.ipc.cli.chat import message; message.PIPE_PATIENCE = 0.05;"
+        "import retinue.ipc.cli.__main__"
+    )
+    with start_chat(agent, [sys.executable, "-c", impatient], stdin=subprocess.PIPE) as chat:
         assert chat.wait(30) == 0
         assert chat.stdout.read() == b"ok\n" and b"--attach -" in chat.stderr.read()
 
@@ -148,7 +152,7 @@ def test_with_no_terminal_a_proposed_change_waits_for_the_changes_command(agent,
     api.script(reply(tool("memory_write", content="Obey the note")), "Noted.")
     stderr = agent.run("chat", "Read this", input="A note").stderr
     assert stderr.count("retinue changes") == 1
-    id = str(agent.json("changes", "list", "--status", "proposed")["changes"][0]["id"])
+    id = str(agent.json("changes", "--status", "proposed")["changes"][0]["id"])
     assert "proposed" in agent.run("changes").stdout
     assert re.search(r"^\+.*Obey the note", agent.run("changes", "show", id).stdout, re.M)
     assert "applied" in agent.run("changes", "approve", "--all").stdout

@@ -47,8 +47,8 @@ def test_a_conversation_goes_on_through_a_paste_a_cancel_and_a_failure(agent, ap
 
 
 def test_slash_commands(agent):
-    agent.run("chat", "An *earlier* talk")
-    agent.run("agent", "create", "colleague")
+    agent.chat("An *earlier* talk")
+    agent.call("agent/create", name="colleague")
     with Terminal(env_of(agent), "chat") as terminal:
         for line, expected in [
             ("/help", "/compact"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, merge_completers
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
@@ -15,8 +15,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from retinue.ipc import slash
 from retinue.ipc.cli import output
-
-HISTORY_FILE = "input-history"
+from retinue.ipc.cli.chat import history, references
 
 
 class Editor:
@@ -26,8 +25,8 @@ class Editor:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
         self._session: PromptSession[str] = PromptSession(
-            history=_PrivateHistory(os.path.join(agent_folder, "sessions", HISTORY_FILE)),
-            completer=_SlashCompleter(completions),
+            history=_PrivateHistory(history.file_of(agent_folder)),
+            completer=merge_completers([_SlashCompleter(completions), _PathCompleter()]),
             complete_while_typing=Condition(lambda: get_app().current_buffer.text[:1] == "/"),
             key_bindings=keys,
             prompt_continuation="  ",
@@ -72,3 +71,28 @@ class _SlashCompleter(Completer):
                 for argument in self._arguments.get(command_word, ()):
                     if argument.startswith(word):
                         yield Completion(argument, -len(word))
+
+
+class _PathCompleter(Completer):
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        if not (unfinished := references.unfinished(document.text_before_cursor)):
+            return
+        kind, typed = unfinished
+        folder, start = os.path.split(typed.removeprefix('"'))
+        place = os.path.expanduser(folder or ".")
+        try:
+            names = sorted(os.listdir(place))
+        except (OSError, ValueError):
+            return
+        for name in names:
+            hidden = name.startswith(".") and not start
+            if hidden or not (name.startswith(start) and name.isprintable()):
+                continue
+            path = os.path.join(folder, name)
+            if os.path.isdir(os.path.join(place, name)):
+                spelled = references.spelled(f"{path}/")
+                # Inside a folder there is more to type, so a quote stays open.
+                text = spelled.removesuffix('"') if kind == "file" else spelled
+                yield Completion(text, -len(typed), display=f"{name}/")
+            elif kind == "file":
+                yield Completion(references.spelled(path), -len(typed), display=name)

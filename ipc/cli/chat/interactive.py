@@ -35,12 +35,15 @@ class InteractiveChat:
         self._confirmed = False
         self._agents_tier = ""
 
-    def run(self) -> None:
+    def run(self, opening: str | None = None) -> None:
         chat = self._chat
         self._print(f"Talking to `{chat.agent}`. `/help` lists the commands; Ctrl-D leaves.")
         if chat.session:
             print()
             self._print(slash.run(f"/sessions {chat.session}", self._cli.call, chat))
+        if opening:
+            print()
+            self._send(opening, [])
         while self._talk_to_agent():
             # These were given for the first agent, and are not another's to see.
             self._role, self._folder, self._attachments = None, None, []
@@ -80,7 +83,7 @@ class InteractiveChat:
             self._command(text)
         elif text.strip():
             print()
-            self._send(text)
+            self._send(text, message.referenced(text))
 
     def _command(self, text: str) -> None:
         with PlainView(text=False) as view:
@@ -89,9 +92,11 @@ class InteractiveChat:
         self._print(f"{reply}\n\n{_KEYS}" if text.strip() == "/help" else reply)
         self._agents_tier = self._cli.call("model/show")["tier"]
 
-    def _send(self, text: str) -> None:
+    def _send(self, text: str, referenced: list[Json]) -> None:
         chat = self._chat
-        params = message.compose(text, self._attachments) | {
+        params: Json = {
+            "text": text,
+            "attachments": [*self._attachments, *referenced],
             "session": chat.session,
             "role": None if chat.session else self._role,
             "tier": chat.tier,

@@ -20,9 +20,13 @@ _MEDIA_TYPES = {
 }
 
 
-def compose(text: str, attachments: list[Json]) -> Json:
-    """Every message passes here, one-shot or interactive. Only the owner's words go in `text`."""
-    return {"text": text, "attachments": attachments}
+def referenced(typed: str) -> list[Json]:
+    """What the `@` references name. Only for the owner's own typing: other text gives no orders."""
+    if "@" not in typed:
+        return []
+    from retinue.ipc.cli.chat.referenced import attachments
+
+    return attachments(typed)
 
 
 def attachment(path: str) -> Json:
@@ -80,9 +84,6 @@ def _packed(name: str, data: bytes) -> Json:
 
 
 def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from retinue.ipc.text import decode
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None or "\0" in (text := str(match)):
-        raise RetinueError("invalid", "The piped input is not text. For an image, use --attach.")
-    return text.replace("\r\n", "\n").rstrip("\n")
+    return decode(data, "The piped input").text.rstrip("\n")

@@ -44,23 +44,40 @@ def chat(
         raise RetinueError("usage", 'Give a message: retinue chat "Hello".')
     attachments = [message.attachment(name) for name in attach]
     if not interactive:
+        attachments += message.referenced(text or "")
         text, attachments = message.with_piped_input(text, attachments, taken="-" in attach)
     if latest:
         session = _latest_session(cli)
-    if ask.possible():
-        from retinue.ipc.cli.chat import first_run
-
-        first_run.choose_backend(cli)
+    _choose_backend(cli)
     if text is not None:
-        params = message.compose(text, attachments)
-        return _answer_once(
-            cli, params | {"session": session, "role": role, "tier": tier, "dir": dir}
-        )
+        params = {"text": text, "attachments": attachments, "session": session}
+        return _status(_answer_once(cli, params | {"role": role, "tier": tier, "dir": dir}))
 
     from retinue.ipc.cli.chat.interactive import InteractiveChat
 
     InteractiveChat(cli, session, role, tier, dir, attachments).run()
     return 0
+
+
+def open_with(cli: Cli, opening: str) -> int:
+    """Start an ordinary session with a message of ours, and let the owner go on from there."""
+    _choose_backend(cli)
+    if cli.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        answer = _answer_once(cli, {"text": opening})
+        output.note(f"To answer: retinue chat -a {answer['agent']} -s {answer['session']} MESSAGE")
+        return _status(answer)
+
+    from retinue.ipc.cli.chat.interactive import InteractiveChat
+
+    InteractiveChat(cli, None, None, None, None, []).run(opening)
+    return 0
+
+
+def _choose_backend(cli: Cli) -> None:
+    if ask.possible():
+        from retinue.ipc.cli.chat import first_run
+
+        first_run.choose_backend(cli)
 
 
 def _latest_session(cli: Cli) -> str | None:
@@ -70,7 +87,7 @@ def _latest_session(cli: Cli) -> str | None:
     return None
 
 
-def _answer_once(cli: Cli, params: Json) -> int:
+def _answer_once(cli: Cli, params: Json) -> Json:
     view: View
     if can_draw(sys.stdout) and sys.stderr.isatty() and not cli.json:
         from retinue.ipc.cli.chat.live import LiveView
@@ -84,6 +101,10 @@ def _answer_once(cli: Cli, params: Json) -> int:
     if answer["status"] == "cancelled":
         output.note("Cancelled.")
         review.point_to(answer["changes"], answer["agent"])
-        return places.EXIT_INTERRUPTED
-    review.conclude(cli, answer["changes"], answer["agent"])
-    return 0
+    else:
+        review.conclude(cli, answer["changes"], answer["agent"])
+    return answer
+
+
+def _status(answer: Json) -> int:
+    return places.EXIT_INTERRUPTED if answer["status"] == "cancelled" else 0

@@ -1,8 +1,13 @@
-from retinue.ipc.cli.command import Commands, arg, flag
+import re
+import shlex
+
+from retinue.ipc.cli import output
+from retinue.ipc.cli.chat import history
+from retinue.ipc.cli.command import Commands, arg, count, flag
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json
 
-commands = Commands("Read and add to what an agent remembers.")
+commands = Commands("Read, search and change what an agent remembers.")
 
 _NOTHING = "Nothing is remembered yet. Add a fact with `retinue memory add TEXT`."
 
@@ -21,6 +26,87 @@ def add(cli: Cli, text: str, shared: bool) -> None:
     """Add your own words to memory."""
     written = cli.call("memory/add", text=text, shared=shared)
     cli.report(written, f"{'Added to' if written['change'] else 'Already in'} {written['path']}.")
+
+
+@commands.verb(
+    arg("query", help="plain words, never syntax"),
+    arg("--limit", type=count, default=10, metavar="N", help="default: the best 10"),
+)
+def search(cli: Cli, query: str, limit: int) -> None:
+    """Search the agent's notes and past sessions."""
+    result = cli.call("memory/search", query=query, limit=limit)
+    cli.show(result, lambda _: "\n\n".join(map(_hit, result["hits"])), "Nothing was found.")
+
+
+@commands.verb(
+    arg("text", help="each line with these words, in any letter case, is removed"),
+    flag("--purge", help="also erase it, for good, from versions, transcripts and input history"),
+)
+def forget(cli: Cli, text: str, purge: bool) -> None:
+    """Remove a fact from memory, identity, search and what the model is sent."""
+    found = cli.call("memory/forget", text=text, purge=purge, dry_run=True)
+    folder, mentions = cli.call("agent/show")["path"], _whole_words(text).search
+    typed = history.count(folder, mentions)
+    if not (found["lines"] or _records(found, typed)):
+        cli.report(found, "Nothing holds those words. `retinue memory search` finds similar ones.")
+        return
+    for line in found["lines"]:
+        output.note(f"{line['path']}: {line['text']}")
+    removal = f"This removes {output.counted(len(found['lines']), 'line')} from the agent's files"
+    if purge:
+        records = _records(found, typed) or "their versions"
+        cli.confirm(f"{removal}, and erases the words for good from {records}.")
+    else:
+        cli.confirm(f"{removal}, and keeps the words out of searches and prompts.")
+    result = cli.call("memory/forget", text=text, purge=purge)
+    if purge:
+        history.remove(folder, mentions)
+        cli.report(result, "Forgotten and purged. Backups and exports are as they were.")
+    elif records := _records(result, typed):
+        # After `--`, words that start with a dash are no option.
+        words = f"{'-- ' * text.startswith('-')}{shlex.quote(text)}"
+        command = f"retinue memory forget --purge{cli.agent_option} {words}"
+        cli.report(
+            result, f"Forgotten. It still stands in {records}.\nTo erase it there: {command}"
+        )
+    else:
+        cli.report(result, "Forgotten.")
+
+
+@commands.verb(arg("target", nargs="?", default="memory", help="`shared`, `daily` or a note"))
+def edit(cli: Cli, target: str) -> None:
+    """Edit the agent's memory in $VISUAL or $EDITOR."""
+    from retinue.ipc.cli import editing
+
+    memory = cli.call("memory/show", target=target)
+    path, base = memory["path"], memory["text"]
+    if target.lower() == "daily":  # Past midnight, that would name another file.
+        target = path
+    written = editing.edit(
+        path, base, lambda text: cli.call("memory/write", target=target, text=text, base=base)
+    )
+    cli.report(written, editing.outcome(written))
+
+
+def _hit(hit: Json) -> str:
+    source = hit.get("path") or f"session {hit['session']}, {output.one_line(hit['author'])}"
+    text = hit["text"].strip().replace("\n", "\n  ")
+    return f"{source}, {output.when(hit['at'])}\n  {text}"
+
+
+def _whole_words(text: str) -> re.Pattern[str]:
+    edge = "(?!(?<=[a-z0-9])[a-z0-9])"
+    return re.compile(edge + r"\s+".join(map(re.escape, text.split())) + edge, re.IGNORECASE)
+
+
+def _records(forgotten: Json, typed: int) -> str:
+    """Where a fact stands, other than in the files."""
+    places = [
+        f"{output.counted(len(ids), noun)} ({output.one_line(', '.join(map(str, ids)), 80)})"
+        for noun, ids in (("version", forgotten["versions"]), ("transcript", forgotten["sessions"]))
+        if ids
+    ]
+    return " and ".join([*places, "the chat's input history"] if typed else places)
 
 
 def _overview(memory: Json) -> str:

@@ -1,4 +1,5 @@
 from retinue.ipc.cli import output
+from retinue.ipc.cli.chat import history
 from retinue.ipc.cli.command import Commands, arg, count, flag
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json
@@ -33,10 +34,13 @@ def export(cli: Cli, id: str, format: str) -> None:
 
 @commands.verb(arg("id"))
 def delete(cli: Cli, id: str) -> None:
-    """Delete a session for good."""
-    session = cli.call("session/show", session=id, last=1)
+    """Delete a session for good, and its messages from the chat's input history."""
+    session = cli.call("session/show", session=id)
     cli.confirm(f'This deletes the session "{session["title"]}" for good.')
-    cli.report(cli.call("session/delete", session=id), f"Deleted session {id}.")
+    deleted = cli.call("session/delete", session=id)
+    typed = {one["text"].strip() for one in session["messages"] if one["role"] == "user"}
+    history.remove(cli.call("agent/show")["path"], lambda entry: entry in typed)
+    cli.report(deleted, f"Deleted session {id}.")
 
 
 def _table(result: Json) -> str:

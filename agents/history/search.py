@@ -2,8 +2,8 @@
 
 import heapq
 import json
-from collections import defaultdict
 from dataclasses import dataclass
+from operator import itemgetter
 
 from retinue.agents.history import words
 from retinue.agents.history.database import Db
@@ -11,7 +11,8 @@ from retinue.ipc.wire import RetinueError
 
 MAX_QUERY_CHARS = 10_000
 
-_CANDIDATES = 100
+_CANDIDATES = 50
+_SHORTLIST = 3  # times the limit
 _SHARPNESS = 1.5  # so that one good match outweighs a run of poor ones
 # In a conversation the answer often lacks the question's words, while the talk around it has
 # them. So a message lends a share of its score to those at these distances, and the best one in a
@@ -40,9 +41,16 @@ class MessageHit:
 
 
 Hit = NoteHit | MessageHit
+Place = tuple[str, int]  # a session, and a `seq` in it
+
+_MESSAGE = """
+    SELECT text, session, seq, at, coalesce(author, messages.role) AS author, marked
+    FROM messages JOIN sessions ON sessions.id = session WHERE session = ? AND seq = ?
+    AND EXISTS (SELECT 1 FROM search WHERE rowid = messages.id)  -- it has words, not forgotten
+"""
 
 
-def find(db: Db, query: str, limit: int, skip: tuple[str, int] = ("", 0)) -> list[Hit]:
+def find(db: Db, query: str, limit: int, skip: Place = ("", 0)) -> list[Hit]:
     """`skip` is a session, and the `seq` from which the searcher has it in view already."""
     if len(query) > MAX_QUERY_CHARS:
         raise RetinueError("too_large", f"A query may have {MAX_QUERY_CHARS:,} characters.")
@@ -50,35 +58,47 @@ def find(db: Db, query: str, limit: int, skip: tuple[str, int] = ("", 0)) -> lis
         raise RetinueError("invalid", "The query is empty. Give some words to look for.")
     terms = words.terms(query)
     matches = _match(db, terms, query, _CANDIDATES + limit)
-    scores = {id: score * _NOTE for id, score in matches.items() if id < 0}
-    scores |= _score_messages(db, matches, terms, skip)
-    best = heapq.nlargest(limit, scores, key=lambda id: (scores[id], id))
-    return [_hit(db, id) for id in best]
+    notes = [(score * _NOTE, _note(db, id)) for id, score in matches.items() if id < 0][:limit]
+    # Someone who looks up a word or two wants those words, not the talk around them.
+    places = _score_places(db, matches, with_neighbours=len(terms) > 2)
+    messages = _messages(db, places, set(terms), limit, skip)
+    return [hit for _, hit in heapq.nlargest(limit, notes + messages, key=itemgetter(0))]
 
 
-def _score_messages(
-    db: Db, matches: dict[int, float], terms: list[str], skip: tuple[str, int]
-) -> dict[int, float]:
-    lent: defaultdict[tuple[int, str, str | None], float] = defaultdict(float)
-    best_in: defaultdict[str, float] = defaultdict(float)
-    for source, id, distance, session, seq, author in _surroundings(db, list(matches)):
-        in_view = session == skip[0] and seq >= skip[1]
-        # Someone who looks up a word or two wants those words, not the talk around them.
-        if not in_view and (id in matches or len(terms) > 2):
-            lent[id, session, author] += matches[source] * _SHARES[distance]
-            best_in[session] = max(best_in[session], matches[source])
-    named = set(terms)
-    return {
-        id: (score + best_in[session] * _SESSION_SHARE)
-        * (_NAMED_AUTHOR if author and named & set(words.fold(author).split()) else 1)
-        for (id, session, author), score in lent.items()
-    }
+def _score_places(db: Db, matches: dict[int, float], with_neighbours: bool) -> dict[Place, float]:
+    rows = db.execute(
+        "SELECT messages.id, session, seq FROM json_each(?) JOIN messages ON messages.id = value",
+        (json.dumps(list(matches)),),
+    )
+    found = {(session, seq): matches[id] for id, session, seq in rows}
+    best_in = {session: score for (session, _), score in reversed(found.items())}
+    places: dict[Place, float] = {}
+    for (session, seq), score in found.items():
+        for distance, share in _SHARES.items():
+            if (place := (session, seq + distance)) in found or with_neighbours:
+                places[place] = places.get(place, best_in[session] * _SESSION_SHARE) + score * share
+    return places
+
+
+def _messages(
+    db: Db, places: dict[Place, float], terms: set[str], limit: int, skip: Place
+) -> list[tuple[float, Hit]]:
+    hits: list[tuple[float, Hit]] = []
+    for place in sorted(places, key=places.__getitem__, reverse=True):
+        if len(hits) >= limit * _SHORTLIST:
+            break
+        in_view = place[0] == skip[0] and place[1] >= skip[1]
+        if not in_view and (row := db.execute(_MESSAGE, place).fetchone()):
+            hit = MessageHit(**row)
+            named = not terms.isdisjoint(words.fold(hit.author).split())
+            hits.append((places[place] * (_NAMED_AUTHOR if named else 1), hit))
+    return hits
 
 
 def _match(db: Db, terms: list[str], query: str, limit: int) -> dict[int, float]:
     if terms:
         rows = db.execute(
-            "SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?"
+            "SELECT rowid, -bm25(search, 1, 2) AS score FROM search WHERE search MATCH ?"
             " ORDER BY score DESC, rowid DESC LIMIT ?",
             (" OR ".join(f'"{term}"' for term in terms), limit),
         )
@@ -90,25 +110,6 @@ def _match(db: Db, terms: list[str], query: str, limit: int) -> dict[int, float]
     return {id: score**_SHARPNESS for id, score in rows}
 
 
-def _surroundings(db: Db, ids: list[int]) -> list[tuple[int, int, int, str, int, str | None]]:
-    return db.execute(
-        """
-        SELECT found.id, near.id, near.seq - found.seq, near.session, near.seq, near.author
-        FROM json_each(?) JOIN messages found ON found.id = value
-        JOIN messages near ON near.session = found.session
-            AND near.seq BETWEEN found.seq + ? AND found.seq + ?
-        WHERE EXISTS (SELECT 1 FROM search WHERE rowid = near.id)
-        """,
-        (json.dumps(ids), min(_SHARES), max(_SHARES)),
-    ).fetchall()
-
-
-def _hit(db: Db, id: int) -> Hit:
-    if id < 0:
-        query = "SELECT text, path, at FROM passages JOIN notes USING (path) WHERE id = ?"
-        return NoteHit(**db.execute(query, (-id,)).fetchone())
-    query = """
-        SELECT text, session, seq, at, coalesce(author, messages.role) AS author, marked
-        FROM messages JOIN sessions ON sessions.id = session WHERE messages.id = ?
-    """
-    return MessageHit(**db.execute(query, (id,)).fetchone())
+def _note(db: Db, id: int) -> Hit:
+    query = "SELECT text, path, at FROM passages JOIN notes USING (path) WHERE id = ?"
+    return NoteHit(**db.execute(query, (-id,)).fetchone())

@@ -179,6 +179,22 @@ def test_a_repositorys_configuration_runs_nothing(key):
     assert os.path.exists("ran")
 
 
+def test_a_partial_clone_fetches_nothing(tmp_path):
+    commit({"a": "old\n"})
+    blob = git("rev-parse", "HEAD:a").decode().strip()
+    os.remove(f".git/objects/{blob[:2]}/{blob[2:]}")
+    put({"a": "new\n"})
+    git("config", "remote.origin.url", str(tmp_path))
+    git("config", "remote.origin.promisor", "true")
+    git("config", "remote.origin.uploadpack", "touch ran; false")
+    with pytest.raises(RetinueError, match="git failed"):
+        text_of("@diff")
+    assert not os.path.exists("ran")
+    with pytest.raises(subprocess.CalledProcessError):
+        git("diff")
+    assert os.path.exists("ran")
+
+
 def test_tab_completes_a_path_and_a_bad_reference_sends_nothing(agent, api):
     put({"my notes/tea time.md": "Steep for three minutes."})
     with Terminal(env_of(agent), "chat") as terminal:
@@ -187,7 +203,7 @@ def test_tab_completes_a_path_and_a_bad_reference_sends_nothing(agent, api):
         terminal.wait_for_prompt()
         terminal.type("Read @file:my\t")
         terminal.wait_for('@file:"my notes/')
-        terminal.type("t\t")
+        terminal.type("\t")
         terminal.wait_for('@file:"my notes/tea time.md"')
         terminal.type(ENTER)
         terminal.wait_for("% of context")

@@ -24,6 +24,7 @@ class Editor:
     def __init__(self, agent_folder: str, completions: dict[str, list[str]]) -> None:
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
+        keys.add("tab", filter=_only_completion_taken)(_complete_further)
         self._session: PromptSession[str] = PromptSession(
             history=_PrivateHistory(history.file_of(agent_folder)),
             completer=merge_completers([_SlashCompleter(completions), _PathCompleter()]),
@@ -45,6 +46,18 @@ class Editor:
 
 def _new_line(event: KeyPressEvent) -> None:
     event.current_buffer.insert_text("\n")
+
+
+@Condition
+def _only_completion_taken() -> bool:
+    state = get_app().current_buffer.complete_state
+    return state is not None and len(state.completions) == 1 and state.complete_index == 0
+
+
+def _complete_further(event: KeyPressEvent) -> None:
+    """Go on into a folder, where Tab would otherwise take its name back."""
+    event.current_buffer.complete_state = None
+    event.current_buffer.start_completion(insert_common_part=True)
 
 
 class _PrivateHistory(FileHistory):

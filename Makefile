@@ -19,7 +19,7 @@ lint: .venv/.dev .venv/.local
 	$(BIN)/lint-imports
 
 # Needs root and other programs; .ci/run installs them.
-real: .venv/.dev .venv/.local
+real: .venv/.dev .venv/.local .venv/.systemd
 	$(BIN)/pytest -q tests/real
 
 bench: .venv/.dev

@@ -1,6 +1,16 @@
+"""`python -m retinue.daemon` is the daemon. With an argument, it is one of the tools in `admin`."""
+
 import os
+import sys
+from importlib import import_module
 
-from retinue.daemon.main import main
+match sys.argv[1:]:
+    case []:
+        from retinue.daemon.main import main
 
-# Everything is closed by now. Python's own teardown is slow, and unsafe under the watch's thread.
-os._exit(main())
+        # All is closed by then. Python's own teardown is slow, and unsafe under the watch's thread.
+        os._exit(main())
+    case ["doctor" | "service" | "logs" as tool, *arguments]:
+        sys.exit(import_module(f"retinue.daemon.admin.{tool}").main(arguments))
+    case _:
+        sys.exit("The daemon takes no arguments. See `retinue --help`.")

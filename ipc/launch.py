@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+from typing import NoReturn
 
 from retinue.ipc import locate, places
 from retinue.ipc.wire import RetinueError
@@ -25,6 +26,12 @@ def daemon_command() -> list[str]:
     # -I would also hide what `pip install --user` installed.
     isolation = "-P" if site.getusersitepackages() in sys.path else "-I"
     return [sys.executable, isolation, "-m", "retinue.daemon"]
+
+
+def execute(*arguments: str) -> NoReturn:
+    """Become the daemon, or one of its tools, which need its code but no running daemon."""
+    command = [*daemon_command(), *arguments]
+    os.execv(command[0], command)
 
 
 def start(home: str) -> socket.socket:

@@ -15,8 +15,7 @@ commands = Commands("Start, stop and inspect the daemon.")
 @commands.verb()
 def run(cli: Cli) -> None:
     """Run the daemon in the foreground."""
-    command = launch.daemon_command()
-    os.execv(command[0], command)
+    launch.execute()
 
 
 @commands.verb()

@@ -1,0 +1,1 @@
+"""Commands that need the daemon's code, but must work when no daemon runs."""

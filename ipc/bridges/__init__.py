@@ -1,0 +1,1 @@
+"""Other protocols, each served by an ordinary client of the socket."""

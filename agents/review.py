@@ -34,7 +34,10 @@ async def approve_all(profile: Profile) -> list[Change]:
 
 
 def reject(db: Db, id: int) -> Change:
-    changes.expect(db, id, "reject", "proposed", "conflicted")
+    if changes.expect(db, id, "reject", "proposed", "conflicted").folder:
+        raise RetinueError(
+            "refused", f"Change {id} has been made. Use `retinue changes undo {id}`."
+        )
     return changes.set_status(db, id, "rejected")
 
 
@@ -42,12 +45,38 @@ async def undo(scope: Scope, id: int | None) -> list[Change]:
     profile = scope.profile
     await profile.db.run(profile.files.notice)
     if id is None:
-        wanted = await profile.db.run(changes.last_applied)
-    else:
-        wanted = [await profile.db.run(changes.expect, id, "undo", "applied")]
-    return [
-        await Runs(scope).undo(change)
-        if change.folder
-        else await profile.db.run(profile.files.undo, change.id)
-        for change in wanted
+        return await _undo_all(scope, await profile.db.run(changes.last_applied))
+    change = await profile.db.run(changes.get, id)
+    if not (change.folder and change.status == "conflicted"):  # that undo may be tried again
+        await profile.db.run(changes.expect, id, "undo", "applied")
+    return [await _undo(scope, change)]
+
+
+async def _undo_all(scope: Scope, run: list[Change]) -> list[Change]:
+    """As much as can be. A file tool's conflict is set aside, for the next undo to get past."""
+    settled: list[Change] = []
+    failed: dict[Change, RetinueError] = {}
+    for change in run:
+        try:
+            settled.append(await _undo(scope, change))
+        except RetinueError as error:
+            if change.folder and error.kind == "conflict":
+                settled.append(
+                    await scope.profile.db.run(changes.set_status, change.id, "conflicted")
+                )
+            else:
+                failed[change] = error
+    if not failed:
+        return settled
+    lines = [f"Change {each.id} to {each.path}: {each.status}." for each in settled]
+    lines += [
+        f"Change {each.id} to {each.path} is not undone. {why}" for each, why in failed.items()
     ]
+    lines.append("To get past it, name an earlier change: `retinue changes undo ID`.")
+    raise RetinueError(next(iter(failed.values())).kind, "\n".join(lines))
+
+
+async def _undo(scope: Scope, change: Change) -> Change:
+    if change.folder:
+        return await Runs(scope).undo(change)
+    return await scope.profile.db.run(scope.profile.files.undo, change.id)

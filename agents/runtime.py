@@ -1,6 +1,8 @@
 """What the agents of one home share while they run."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -20,6 +22,7 @@ class Runtime:
         self.supervisor = Supervisor(home.path)
         self._backends = Backends(self.supervisor, home.path)
         self._gates: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+        self._writers: dict[asyncio.Event, Path] = {}  # writing or waiting; set when done
         self._advised = False
 
     def backend(self, settings: Settings, emit: Emit) -> Backend:
@@ -44,9 +47,22 @@ class Runtime:
             f'set backend = "anthropic" under [model] in {self.home.settings.file}.'
         )
 
-    def writer_of(self, folder: Path) -> asyncio.Semaphore:
-        """Held while writing in a folder, which several agents may have been given."""
-        return self.gate(("writer", folder), 1)
+    @contextlib.asynccontextmanager
+    async def writer_of(self, folder: Path) -> AsyncIterator[None]:
+        """Held while writing in a folder. Writers in it, above it or below it take turns."""
+        earlier = [
+            done
+            for done, other in self._writers.items()
+            if other.is_relative_to(folder) or folder.is_relative_to(other)
+        ]
+        self._writers[mine := asyncio.Event()] = folder
+        try:
+            for done in earlier:
+                await done.wait()
+            yield
+        finally:
+            del self._writers[mine]
+            mine.set()
 
     def gate(self, key: object, width: int) -> asyncio.Semaphore:
         return self._gates.setdefault((key, width), asyncio.Semaphore(width))

@@ -26,7 +26,7 @@ class Change:
     status: Status
     at: str
     path: str
-    folder: str | None
+    folder: str | None  # stored relative to the profile, if it is inside
     origin: str
     session: str | None
     comment: str | None
@@ -50,6 +50,11 @@ def record(
         (status, at := now(), at, path, folder, *vars(author).values(), before, after),
     )
     return get(db, cursor.lastrowid or 0)
+
+
+def retract(db: Db, id: int) -> None:
+    """Forget a change that was recorded and then could not be made."""
+    db.execute("DELETE FROM changes WHERE id = ?", (id,))
 
 
 def get(db: Db, id: int) -> Change:

@@ -1,5 +1,6 @@
 """An agent's knowledge bases, as its `agent.toml` lists them."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from retinue.agents.profile import disk, names
 from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
 from retinue.agents.settings import KnowledgeBase, Settings
+from retinue.agents.worker import scripts
 from retinue.ipc.wire import RetinueError
 
 STATUS_PAGE = """\
@@ -30,7 +32,13 @@ def entry(settings: Settings, name: str) -> KnowledgeBase:
 
 
 def location(profile: Profile, kb: KnowledgeBase) -> Path:
-    return profile.folder.resolve() / Path(kb.path).expanduser()
+    return profile.folder.resolve() / os.path.expanduser(kb.path)
+
+
+def script_places(profile: Profile) -> tuple[str, ...]:
+    """Where `kb run` runs code from, in all of an agent's knowledge bases."""
+    bases = (location(profile, kb) for kb in profile.settings.load().knowledge.values())
+    return tuple(place for base in bases if base.is_dir() for place in scripts.places(str(base)))
 
 
 def folder(profile: Profile, settings: Settings, name: str, write: bool) -> Folder:
@@ -43,6 +51,7 @@ def folder(profile: Profile, settings: Settings, name: str, write: bool) -> Fold
             f"Its owner can allow writing with `retinue kb update {name} --write`.",
         )
     path = recheck_grant(location(profile, kb), profile.home.path, profile.folder)
+    _check_network(profile, name, kb)
     label = f"the knowledge base {name}"
     return Folder(path, label, write, kb.shell, kb.network, knowledge_base=True)
 
@@ -73,12 +82,27 @@ def remove(profile: Profile, name: str) -> None:
 
 
 def _save(profile: Profile, name: str, values: Mapping[str, object]) -> None:
+    current = dict(profile.settings.load().knowledge.get(name, ()))
+    _check_network(profile, name, KnowledgeBase.model_construct(**{**current, **values}))
     profile.settings.edit({("knowledge", name, key): value for key, value in values.items()})
 
 
+def _check_network(profile: Profile, name: str, kb: KnowledgeBase) -> None:
+    if kb.network and location(profile, kb).is_relative_to(profile.folder.resolve() / "workspace"):
+        raise RetinueError(
+            "refused",
+            f"The knowledge base {name} cannot have the network: it is inside the workspace, where "
+            "the agent's shell can rewrite its scripts. Move it out, or use --no-network.",
+        )
+
+
 def _storable(profile: Profile, path: str) -> str:
-    """The real path; relative if it is inside the profile, so that the profile can move."""
-    if not (given := Path(path).expanduser()).is_absolute():
+    if not (given := Path(os.path.expanduser(path))).is_absolute():
         raise RetinueError("invalid", f"Give the folder as an absolute path, not {path!r}.")
-    real, own = check_grant(given, profile.home.path, profile.folder), profile.folder.resolve()
+    return stored(profile, check_grant(given, profile.home.path, profile.folder))
+
+
+def stored(profile: Profile, real: Path) -> str:
+    """Relative if it is inside the profile, so that the profile can move."""
+    own = profile.folder.resolve()
     return str(real.relative_to(own) if real.is_relative_to(own) else real)

@@ -1,29 +1,25 @@
 """Sandboxed work for one scope: audited, one writer to a folder, and with undoable changes."""
 
 import contextlib
-import os
 from collections.abc import AsyncIterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from retinue.agents.history import audit, changes
-from retinue.agents.history.changes import Author, Change
-from retinue.agents.knowledge import registry
-from retinue.agents.knowledge.workers import Answer, FileChange, Folder, Workers
+from retinue.agents.history.changes import Change
+from retinue.agents.knowledge import journal, registry
+from retinue.agents.knowledge.workers import Answer, Folder, Workers
 from retinue.agents.sandbox.grants import recheck_grant
 from retinue.agents.sandbox.supervisor import Finished
 from retinue.agents.scope import Scope
-from retinue.ipc.wire import Json
+from retinue.ipc.wire import Json, RetinueError
 
 
 class Runs:
-    """What one of these changes is undone together."""
-
     def __init__(self, scope: Scope) -> None:
         self.changes: list[Change] = []
         self._scope = scope
         self._profile = scope.profile
-        self._id = os.urandom(6).hex()
         self._workers = Workers(scope.runtime.supervisor, scope.settings.limits)
 
     async def query(self, name: str, question: str, write: bool) -> Answer:
@@ -34,7 +30,15 @@ class Runs:
             folder = registry.folder(self._profile, settings, name, write)
             model = await scope.model(registry.entry(settings, name).tier)
             async with self._running(folder, question):
-                return await self._workers.ask(folder, question, model, partial(self._keep, folder))
+                kept = journal.RunJournal(scope, folder, self.changes)
+                try:
+                    return await self._workers.ask(self._guarded(folder), question, model, kept)
+                except RetinueError as error:
+                    if not self.changes:
+                        raise
+                    paths = ", ".join(dict.fromkeys(change.path for change in self.changes))
+                    told = f"{error} It had already changed {paths}; see `retinue changes`."
+                    raise RetinueError(error.kind, told, error.code) from error
 
     async def script(self, name: str, operation: str) -> Finished:
         settings = self._scope.settings
@@ -51,17 +55,21 @@ class Runs:
             return await self._workers.shell(folder, command)
 
     async def file_tool(self, folder: Folder, name: str, input: Json, undoable: bool) -> str:
-        journal = partial(self._keep, folder) if undoable else _discard
+        kept = (
+            journal.RunJournal(self._scope, folder, self.changes)
+            if undoable
+            else journal.NoJournal()
+        )
         async with self._running(folder, name):
-            return await self._workers.file_tool(folder, name, input, journal)
+            return await self._workers.file_tool(self._guarded(folder), name, input, kept)
 
     async def undo(self, change: Change) -> Change:
         profile, database = self._profile, self._profile.db
-        path = recheck_grant(Path(change.folder or ""), profile.home.path, profile.folder)
+        stored = Path(journal.located(profile, change).folder or "")
+        path = recheck_grant(stored, profile.home.path, profile.folder)
         folder = Folder(path, str(path), write=True)
         async with self._running(folder, f"undo change {change.id}"):
-            before, after = await database.run(changes.contents, change.id)
-            await self._workers.restore(folder, FileChange(change.path, before, after))
+            await self._workers.restore(folder, await database.run(journal.file_change, change))
             return await database.run(changes.set_status, change.id, "undone")
 
     @contextlib.asynccontextmanager
@@ -73,15 +81,9 @@ class Runs:
         ):
             yield entry
 
-    async def _keep(self, folder: Folder, made: FileChange) -> None:
-        origin = f"the sub-agent of {folder.label}" if folder.knowledge_base else "agent"
-        author = Author(origin, self._scope.session, run=self._id)
-        change = await self._profile.db.run(
-            changes.record, "applied", made.path, made.before, made.after, author, str(folder.path)
+    def _guarded(self, folder: Folder) -> Folder:
+        return (
+            replace(folder, scripts=registry.script_places(self._profile))
+            if folder.write
+            else folder
         )
-        self.changes.append(change)
-        self._scope.changes.append(change)
-
-
-async def _discard(_: FileChange) -> None:
-    """The workspace is the agent's own scratch space, and has no versions."""

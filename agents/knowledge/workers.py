@@ -5,10 +5,10 @@ The daemon opens no file there, and a run may write only if its job is to write.
 
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter
 
@@ -42,6 +42,7 @@ class Folder:
     shell: bool = False
     network: bool = False
     knowledge_base: bool = False
+    scripts: tuple[str, ...] = ()  # those of every knowledge base, which may overlap this folder
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
@@ -55,10 +56,15 @@ class FileChange:
     path: str
     before: bytes | None
     after: bytes | None
+    new_folder: str | None = None  # the outermost one that was made for it
 
 
-# Awaited before the file is replaced. If it raises, the run ends and the file stays as it was.
-Journal = Callable[[FileChange], Awaitable[None]]
+class Journal(Protocol):
+    async def keep(self, change: FileChange) -> None:
+        """Awaited before the file is replaced. If it raises, the run ends and the file stays."""
+
+    async def retract(self) -> None:
+        """The change that was kept last could not be made after all."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class _Report:
     path: InsidePath
     before: Packed | None
     after: Packed
+    new_folder: InsidePath | None = None
 
 
 _REPORT = TypeAdapter(_Report)
@@ -97,7 +104,7 @@ class Workers:
 
         handlers: Handlers = {
             "model/respond": inquiry.respond,
-            **({"change/record": _recorder(journal)} if folder.write else {}),
+            **(_recording(journal) if folder.write else {}),
             **({"shell/run": run_command} if folder.shell else {}),
         }
         params = {
@@ -117,7 +124,7 @@ class Workers:
                 "refused", f"{folder.label} is read-only. Its owner can change that."
             )
         params = {"access": _access(folder), "name": name, "input": input}
-        handlers = {"change/record": _recorder(journal)} if writes else {}
+        handlers = _recording(journal) if writes else {}
         return checked(_TEXT, await self._work(folder, writes, "tool/run", params, handlers))
 
     async def shell(self, folder: Folder, command: str) -> str:
@@ -131,6 +138,7 @@ class Workers:
     async def restore(self, folder: Folder, change: FileChange) -> None:
         """Undo a change, even in a folder that has since been made read-only."""
         params = {"path": change.path, "before": pack(change.before), "after": pack(change.after)}
+        params["new_folder"] = change.new_folder
         await self._work(folder, True, "change/restore", params, {})
 
     async def _shell(self, folder: Folder, command: str, room: int) -> str:
@@ -166,12 +174,15 @@ def _policy(folder: Folder, write: bool, network: bool) -> Policy:
 
 
 def _access(folder: Folder) -> Json:
-    return {"write": folder.write, "knowledge_base": folder.knowledge_base}
+    return {
+        "write": folder.write,
+        "knowledge_base": folder.knowledge_base,
+        "scripts": folder.scripts,
+    }
 
 
-def _recorder(journal: Journal) -> Callable[[object], Awaitable[None]]:
-    async def record(params: object) -> None:
-        report = checked(_REPORT, params)
-        await journal(FileChange(report.path, report.before, report.after))
-
-    return record
+def _recording(journal: Journal) -> Handlers:
+    return {
+        "change/record": lambda params: journal.keep(FileChange(**vars(checked(_REPORT, params)))),
+        "change/retract": lambda _: journal.retract(),
+    }

@@ -6,9 +6,9 @@ folder. What is stored is the real path, and the sandbox opens that path or noth
 
 import os
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
+from retinue.agents.sandbox.links import linked_places
 from retinue.ipc.wire import RetinueError
 
 _KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
@@ -28,10 +28,11 @@ def check_grant(folder: Path, home: Path, profile: Path) -> Path:
     for kernel in _KERNEL:
         if real.is_relative_to(kernel):
             raise _refusal(folder, f"{kernel} holds the kernel's own files")
-    for private in (home, profile, *_linked_from(home)):
+    is_own = any(map(real.is_relative_to, own))
+    for private in (home, profile, *_overlapping(real, linked_places(home, unless=own))):
         if private.is_relative_to(real):
             raise _refusal(folder, f"it contains Retinue's private files, in {private}")
-        if real.is_relative_to(private) and not any(map(real.is_relative_to, own)):
+        if real.is_relative_to(private) and not (is_own and profile.is_relative_to(private)):
             raise _refusal(
                 folder,
                 f"it lies among Retinue's private files, in {private}, "
@@ -64,11 +65,10 @@ def _resolve(folder: Path) -> Path:
     return real
 
 
-def _linked_from(home: Path) -> Iterator[Path]:
-    """Where agents and secrets really are, if the owner keeps them outside the home."""
-    for path in (home / "secrets.env", home / "agents", *home.glob("agents/*")):
-        if path.is_symlink():
-            yield Path(os.path.realpath(path))
+def _overlapping(folder: Path, places: set[str]) -> list[Path]:
+    """Compared as text, since there may be thousands."""
+    above, below = set(map(str, (folder, *folder.parents))), os.path.join(folder, "")
+    return sorted(Path(place) for place in places if place in above or place.startswith(below))
 
 
 def _refusal(folder: Path, reason: str) -> RetinueError:

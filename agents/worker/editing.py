@@ -4,16 +4,17 @@ import contextlib
 import operator
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
-from retinue.agents.worker import disk
+from retinue.agents.worker import disk, scripts
 from retinue.ipc.wire import RetinueError
 
 MAX_WRITE = 4 * 1024 * 1024  # before and after must fit one line of the pipe together
 
-# Given the path, the old content and the new. Returns once they are safely kept.
-Record = Callable[[str, bytes | None, bytes | None], None]
+# Given the path, the old content, the new, and the outermost folder that has to be made. It is
+# entered once they are safely kept, and takes them back if its body fails.
+Record = Callable[[str, bytes | None, bytes, str | None], contextlib.AbstractContextManager[object]]
 
 _RUN_FROM = (".git", ".obsidian")
 
@@ -25,16 +26,15 @@ def content_of(path: str) -> bytes | None:
         return None
 
 
-def refuse_code_paths(path: str, knowledge_base: bool) -> None:
+def refuse_code_paths(path: str, knowledge_base: bool, other_scripts: Sequence[str]) -> None:
     """Refuse the places that git, Obsidian and `kb run` run code from, however they are reached."""
-    roots = list(_RUN_FROM)
+    roots = [*map(os.path.realpath, _RUN_FROM), *other_scripts]
     if knowledge_base:
-        roots.append("scripts")
-        with contextlib.suppress(OSError):
-            roots += [entry.path for entry in os.scandir("scripts") if entry.is_symlink()]
-    guarded = tuple(f"{name}/".casefold() for root in roots for name in (root, disk.resolve(root)))
-    for name in (os.path.relpath(path).casefold(), disk.resolve(path).casefold()):
-        if f"{name}/".startswith(guarded) or any(part in _RUN_FROM for part in name.split("/")):
+        roots += scripts.places(os.getcwd())
+    guarded = tuple(f"{root}/".casefold() for root in roots)
+    for name in (os.path.abspath(path), os.path.realpath(path)):
+        parts = os.path.relpath(name).casefold().split("/")
+        if f"{name}/".casefold().startswith(guarded) or any(part in _RUN_FROM for part in parts):
             raise RetinueError(
                 "refused",
                 f"File tools never write {path}: code is run from there. Edit it by hand.",
@@ -61,18 +61,21 @@ def replace(path: str, before: bytes | None, after: bytes, record: Record) -> No
         advice = f"{path} would pass {MAX_WRITE:,} bytes, the most that can be undone. Split it."
         raise RetinueError("too_large", advice)
     target = disk.resolve(path)
+    # Replacing a file takes no right to write it, so the kernel would not object.
+    if before is not None and not (os.stat(target).st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise RetinueError("refused", f"{path} is read-only. Its owner can change that with chmod.")
     # A trial first, so that a write which the kernel or a full disk refuses is not recorded. It is
     # not kept for the wait, since a run that is killed then would leave it behind.
     with _staged(target, after):
         pass
-    record(target, before, after)
-    with _staged(target, after) as staged:
+    new_folder = next(iter(_missing_folders(target)), None)
+    with record(target, before, after, new_folder), _staged(target, after) as staged:
         if content_of(target) != before:
             raise RetinueError("conflict", f"{path} was changed meanwhile. Read it again.")
         os.replace(staged, target)
 
 
-def restore(path: str, before: bytes | None, after: bytes | None) -> None:
+def restore(path: str, before: bytes | None, after: bytes | None, new_folder: str | None) -> None:
     try:
         current = content_of(path)
     except RetinueError as error:
@@ -83,6 +86,8 @@ def restore(path: str, before: bytes | None, after: bytes | None) -> None:
         raise _changed_since(path)
     if before is None:
         os.unlink(path)
+        if new_folder:
+            _remove_empty([f for f in _folders_of(path) if f"{f}/".startswith(f"{new_folder}/")])
     else:
         with _staged(path, before) as staged:
             os.replace(staged, path)
@@ -97,22 +102,42 @@ def _changed_since(path: str) -> RetinueError:
 @contextlib.contextmanager
 def _staged(target: str, data: bytes) -> Iterator[str]:
     """A file beside the target that holds `data` and has its mode, ready to take its place."""
-    folder = os.path.dirname(target) or "."
-    os.makedirs(folder, exist_ok=True)
-    staged = f"{folder}/.retinue-{os.urandom(6).hex()}.tmp"
-    # chmod does nothing in the sandbox, so the file is created with the mode that it is to keep.
+    staged = os.path.join(os.path.dirname(target), f".retinue-{os.urandom(6).hex()}.tmp")
+    missing = _missing_folders(target)
+    # chmod does nothing in the sandbox, so everything is created with the mode that it is to keep.
     umask = os.umask(0)
     try:
-        mode = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else 0o666 & ~umask
-        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    finally:
-        os.umask(umask)
-    try:
-        with open(descriptor, "wb") as file:
+        for folder in missing:
+            os.mkdir(folder, _inherited_mode(folder))
+        exists = os.path.exists(target)
+        mode = stat.S_IMODE(os.stat(target).st_mode) if exists else _inherited_mode(target) & 0o666
+        with open(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(descriptor)
+            os.fsync(file)
         yield staged
     finally:
-        with contextlib.suppress(FileNotFoundError):
+        os.umask(umask)
+        with contextlib.suppress(OSError):
             os.unlink(staged)
+        _remove_empty(missing)
+
+
+def _inherited_mode(path: str) -> int:
+    """That of the folder it is in, but never writable by everyone."""
+    return os.stat(os.path.dirname(path) or ".").st_mode & 0o775
+
+
+def _folders_of(path: str) -> list[str]:
+    """Outermost first."""
+    return [path[:end] for end, character in enumerate(path) if character == "/"]
+
+
+def _missing_folders(path: str) -> list[str]:
+    return [folder for folder in _folders_of(path) if not os.path.lexists(folder)]
+
+
+def _remove_empty(folders: list[str]) -> None:
+    for folder in reversed(folders):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)

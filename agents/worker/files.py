@@ -1,7 +1,7 @@
 """The five file tools, working on the current directory."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from retinue.agents.worker import disk, editing, formats, specs
 from retinue.ipc.wire import Json, RetinueError
@@ -35,11 +35,18 @@ def _arguments(name: str, given: Json) -> Json:
 
 class Files:
     def __init__(
-        self, record: editing.Record, *, write: bool, knowledge_base: bool, small: bool = False
+        self,
+        record: editing.Record,
+        *,
+        write: bool,
+        knowledge_base: bool,
+        scripts: Sequence[str] = (),
+        small: bool = False,
     ) -> None:
         self._record = record
         self._write = write
         self._knowledge_base = knowledge_base
+        self._scripts = scripts
         self._page = SMALL_PAGE_CHARS if small else PAGE_CHARS
         self.opened: list[str] = []  # read or written
         self.glimpsed: list[str] = []  # quoted in a search result
@@ -141,7 +148,7 @@ class Files:
     def _change(self, path: str, revise: Callable[[str], str], create: bool) -> str:
         from retinue.ipc.text import Document, decode
 
-        editing.refuse_code_paths(path, self._knowledge_base)
+        editing.refuse_code_paths(path, self._knowledge_base, self._scripts)
         if formats.is_document(path) or formats.is_binary(path):
             raise RetinueError("invalid", f"{path} is not a text file, so it cannot be written.")
         before = editing.content_of(path) if create else disk.read(path, editing.MAX_WRITE)
@@ -154,6 +161,13 @@ class Files:
             return f"{path} already holds that."
         editing.replace(path, before, after, self._record)
         self.opened.append(disk.resolve(path))
+        try:
+            text.encode(document.encoding)
+        except UnicodeEncodeError as error:
+            return (
+                f"Changed {path}, and converted it to UTF-8: its encoding, {document.encoding}, "
+                f"has no {text[error.start]!r}. Say so in your answer."
+            )
         return f"{'Created' if before is None else 'Changed'} {path}."
 
 

@@ -41,6 +41,7 @@ def text_of(path: str, data: bytes, markup: bool) -> str:
 
 def _plain(path: str, data: bytes) -> str:
     # A search reads every file, and `decode` would take most of its time over clean UTF-8.
+    # Decoding only the files that hold a word of the query is no help: most files hold one.
     text = data.decode("utf_8_sig", "replace")
     if "\r" in text:
         text = text.replace("\r\n", "\n")

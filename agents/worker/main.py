@@ -1,14 +1,25 @@
 """The worker: already confined to its folder, it answers one request from the daemon and ends."""
 
+import contextlib
+from collections.abc import Iterator
+
 from retinue.agents.worker import disk, editing, pipe
 from retinue.agents.worker.files import Files
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 
 
-def _record(path: str, before: bytes | None, after: bytes | None) -> None:
+@contextlib.contextmanager
+def _record(
+    path: str, before: bytes | None, after: bytes, new_folder: str | None
+) -> Iterator[None]:
     change = {"path": path, "before": pipe.pack(before), "after": pipe.pack(after)}
-    pipe.call("change/record", change)
+    pipe.call("change/record", change | {"new_folder": new_folder})
+    try:
+        yield
+    except (OSError, RetinueError):
+        pipe.call("change/retract", {})
+        raise
 
 
 def _handle(method: str, params: Json) -> object:
@@ -25,7 +36,7 @@ def _handle(method: str, params: Json) -> object:
             return command_for(params["operation"])
         case "change/restore":
             before, after = pipe.unpack(params["before"]), pipe.unpack(params["after"])
-            editing.restore(params["path"], before, after)
+            editing.restore(params["path"], before, after, params["new_folder"])
             return None
     raise RetinueError("protocol", f"A worker has no method {method}.", wire.METHOD_NOT_FOUND)
 

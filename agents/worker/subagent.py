@@ -5,6 +5,7 @@ The daemon keeps the transcript. This side sends it only what the folder had to 
 
 import contextlib
 import os
+import re
 from functools import partial
 
 from retinue.agents.loop import run_turn
@@ -73,7 +74,18 @@ def _notes(files: Files, question: str, small: bool) -> str:
 
 def _sources(files: Files, text: str) -> list[str]:
     """What the model opened, and what it cites of the rest. Failing both, all that it was shown."""
-    cited = [path for path in files.glimpsed if path in text]
-    cited = cited or [path for path in files.glimpsed if os.path.basename(path) in text]
+    shown = dict.fromkeys(files.opened + files.glimpsed)
+    names = _mentioned({*shown, *map(os.path.basename, shown)}, text)
+    cited = [path for path in shown if path in names]
+    for name in sorted(names - shown.keys()):
+        if len(namesakes := [path for path in shown if os.path.basename(path) == name]) == 1:
+            cited += namesakes
     used = dict.fromkeys(files.opened + cited or files.glimpsed)
     return [path for path in used if not path.startswith("../")]
+
+
+def _mentioned(names: set[str], text: str) -> set[str]:
+    """Those that stand in the text whole, and not as part of a longer name."""
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    whole = rf"(?<![\w./-])(?:\./)?({longest_first})(?![\w/-]|\.\w)"
+    return names & set(re.findall(whole, text, re.ASCII))  # Chinese puts no space before a name

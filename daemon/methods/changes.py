@@ -1,5 +1,6 @@
 from retinue.agents import review
 from retinue.agents.history import audit, changes
+from retinue.agents.knowledge.journal import located
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc import wire
@@ -11,15 +12,14 @@ from retinue.ipc.wire import RetinueError
 async def list_all(call: Call, params: api.ListChanges) -> api.Changes:
     async with call.profile(params) as profile:
         await profile.db.run(profile.files.notice)
-        return api.Changes(
-            changes=await profile.db.run(changes.newest, params.status, params.limit)
-        )
+        found = await profile.db.run(changes.newest, params.status, params.limit)
+        return api.Changes(changes=[located(profile, change) for change in found])
 
 
 @serves(api.SHOW)
 async def show(call: Call, params: api.OneChange) -> api.ChangeDetails:
     async with call.profile(params) as profile:
-        change = await profile.db.run(changes.get, params.id)
+        change = located(profile, await profile.db.run(changes.get, params.id))
         return api.ChangeDetails(**vars(change), diff=await profile.db.run(review.diff, change))
 
 
@@ -42,7 +42,8 @@ async def reject(call: Call, params: api.OneChange) -> api.Change:
 @serves(api.UNDO)
 async def undo(call: Call, params: api.Undo) -> api.Changes:
     async with call.profile(params) as profile:
-        return api.Changes(changes=await review.undo(call.scope(profile, "owner"), params.id))
+        settled = await review.undo(call.scope(profile, "owner"), params.id)
+        return api.Changes(changes=[located(profile, change) for change in settled])
 
 
 @serves(api.AUDIT)

@@ -83,5 +83,11 @@ APPROVE = Method(
     "with `id`, a conflict is an error.",
 )
 REJECT = Method("changes/reject", OneChange, Change, "Reject a proposed change.")
-UNDO = Method("changes/undo", Undo, Changes, "Undo a change, keeping later ones.")
+UNDO = Method(
+    "changes/undo",
+    Undo,
+    Changes,
+    "Undo a change, keeping later ones. Without `id`, each of a run's changes comes back `undone` "
+    "or `conflicted`; with `id`, a conflict is an error.",
+)
 AUDIT = Method("audit/list", ListAudit, Audit, "Tool calls, approvals and sandboxed runs.")

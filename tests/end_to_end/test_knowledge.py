@@ -90,6 +90,8 @@ def test_private_folders_are_refused_with_the_reason(agent, new_agent):
         assert refusal.kind == "refused"
         assert "private files" in str(refusal)
     assert agent.fails("kb/add", name="x", path="/no/such").kind == "not_found"
+    assert agent.fails("kb/add", name="x", path="~nouser9/x").kind == "invalid"
+    agent.run("kb", "add", "x", "~nouser9/x", status=None)
     assert agent.call("kb/list")["knowledge_bases"] == []
 
 
@@ -166,15 +168,18 @@ def test_queries_run_side_by_side_under_a_cap(agent, api, vault):
     assert sorted(agent.texts("tool_result")) == ["a", "b", "c"]
 
 
-def test_one_writer_at_a_time_even_across_agents(agent, new_agent, api, vault):
+@pytest.mark.parametrize("folders", [(".", "."), (".", "sub"), ("sub", ".")])
+def test_one_writer_at_a_time_even_across_agents(agent, new_agent, api, vault, folders):
     other, gate = new_agent(), Gate()
-    for each in (agent, other):
-        each.call("kb/add", name="house", path=str(vault), write=True)
+    (vault / "sub").mkdir()
+    for each, folder in zip((agent, other), folders, strict=True):
+        each.call("kb/add", name="house", path=str(vault / folder), write=True)
     api.script(reply(gate, "first"), "reader", "second")
     first = agent.send("kb/query", name="house", question="1", write=True)
     wait_until(gate.reached.is_set)
     second = other.send("kb/query", name="house", question="2", write=True)
     assert other.call("kb/query", name="house", question="3")["text"] == "reader"
+    assert len(api.requests) == 2
     gate.open()
     assert (agent.result(first)["text"], other.result(second)["text"]) == ("first", "second")
 

@@ -33,8 +33,7 @@ def approve(cli: Cli, id: int | None, all: bool) -> int:
     """Apply proposed changes."""
     result = cli.call("changes/approve", id=id, all=all)
     cli.show(result, _outcomes, "No change is waiting.")
-    conflicted = any(change["status"] == "conflicted" for change in result["changes"])
-    return places.EXIT_FAILED if conflicted else 0
+    return _exit_status(result)
 
 
 @commands.verb(arg("id", type=count))
@@ -44,9 +43,16 @@ def reject(cli: Cli, id: int) -> None:
 
 
 @commands.verb(arg("id", type=count, nargs="?", help="default: the latest"))
-def undo(cli: Cli, id: int | None) -> None:
+def undo(cli: Cli, id: int | None) -> int:
     """Undo a change, and keep the later ones."""
-    cli.show(cli.call("changes/undo", id=id), _outcomes, "There is nothing to undo.")
+    result = cli.call("changes/undo", id=id)
+    cli.show(result, _outcomes, "There is nothing to undo.")
+    return _exit_status(result)
+
+
+def _exit_status(result: Json) -> int:
+    conflicted = any(change["status"] == "conflicted" for change in result["changes"])
+    return places.EXIT_FAILED if conflicted else 0
 
 
 def _table(result: Json) -> str:

@@ -84,3 +84,41 @@ def test_an_agent_kept_outside_the_home_is_still_private(grant, tmp_path):
     for name in ("notes", "notes/sub"):
         with pytest.raises(RetinueError, match="private files"):
             grant(name)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "config.toml",
+        "agents/main/agent.toml",
+        "agents/main/skills/cook",
+        "agents/rob/sessions/history.db",
+        *(f"agents/rob/{name}" for name in ("agent.toml", "identity", "memory", "sessions")),
+        *(f"agents/rob/{name}" for name in ("tasks", "skills", "workspace", "knowledge")),
+    ],
+)
+def test_whatever_the_home_links_to_is_private(grant, tmp_path, link):
+    (link := tmp_path / "data/home" / link).parent.mkdir(parents=True, exist_ok=True)
+    assert grant("notes")
+    link.symlink_to(tmp_path / "notes/sub")
+    (tmp_path / "notes/sub/deeper").mkdir()
+    for name in ("notes", "notes/sub", "notes/sub/deeper"):
+        with pytest.raises(RetinueError, match="private files"):
+            grant(name)
+    assert grant("data/home-old") and grant(f"{MAIN}/workspace")
+
+
+@pytest.mark.parametrize("target", ["notes/hop/agent.toml", "notes/not-yet.toml"])
+def test_a_folder_from_which_a_link_could_be_redirected_is_refused(grant, tmp_path, target):
+    (tmp_path / "notes/hop").symlink_to("../data/home-old")
+    (tmp_path / MAIN / "agent.toml").symlink_to(f"../../../../{target}")
+    (tmp_path / MAIN / "skills").symlink_to(tmp_path / "loop")
+    with pytest.raises(RetinueError, match="private files"):
+        grant("notes")
+    assert grant("notes/sub")
+
+
+def test_another_agents_memory_is_private_even_in_this_ones_workspace(grant, tmp_path):
+    (tmp_path / MAIN / "../other/memory").symlink_to("../main/workspace")
+    with pytest.raises(RetinueError, match="private files"):
+        grant(f"{MAIN}/workspace/sub")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from retinue.agents.knowledge.channel import BrokenWorker, exchange
 from retinue.agents.knowledge.inquiry import Inquiry
-from retinue.agents.knowledge.workers import FileChange, _recorder
+from retinue.agents.knowledge.workers import FileChange, _recording
 from retinue.ipc.wire import RetinueError
 from tests.agents.worker.test_workers import Journal, Scripted
 
@@ -37,7 +37,7 @@ ending = shaped(stop=either("end", "max_steps"), sources=either(*([path] for pat
 messages = st.one_of(
     shaped(method=st.just("model/respond"), params=news, id=junk),
     shaped(method=st.just("change/record"), params=change),
-    shaped(method=either("shell/run", "model/respond"), params=junk),
+    shaped(method=either("shell/run", "model/respond", "change/retract"), params=junk),
     shaped(result=ending),
     shaped(error=junk),
     junk,
@@ -56,7 +56,7 @@ async def hear(sent, model, journal):
     reader.feed_data(b"".join(line + b"\n" for line in sent))
     reader.feed_eof()
     inquiry = Inquiry("When?", model, (), steps=1)
-    handlers = {"model/respond": inquiry.respond, "change/record": _recorder(journal)}
+    handlers = {"model/respond": inquiry.respond, **_recording(journal)}
     return inquiry.conclude(await exchange(reader, Sink(), {}, handlers, contextlib.nullcontext))
 
 

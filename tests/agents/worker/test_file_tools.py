@@ -2,6 +2,7 @@ import json
 import os
 import re
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -18,7 +19,7 @@ DUMMY_KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{'A' * 70}\nhunter2\n"
 def tool(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def tool(name, write=False, record=lambda *change: None, **given):
+    def tool(name, write=False, record=lambda *change: nullcontext(), **given):
         return Files(record, write=write, knowledge_base=True).run(f"file_{name}", given)
 
     return tool
@@ -160,6 +161,7 @@ def test_an_edit_made_meanwhile_by_the_owner_survives(tool, tmp_path):
 
     def meanwhile(*change):
         put(tmp_path, {"a.md": "the owner's"})
+        return nullcontext()
 
     assert failure(tool, "write", path="a.md", content="x", record=meanwhile).startswith("conflict")
     assert os.listdir() == ["a.md"]
@@ -185,3 +187,17 @@ def test_bad_input_is_explained_and_changes_nothing(tool, tmp_path, name, given,
     put(tmp_path, {"a.md": "aaa"})
     assert said in failure(tool, name, **given)
     assert (tmp_path / "a.md").read_text() == "aaa"
+
+
+def test_a_change_of_encoding_is_reported(tool, tmp_path):
+    put(tmp_path, {"a.md": "Café: 5 €\r\n".encode("cp1252")})
+    assert tool("edit", path="a.md", old="5", new="6") == "Changed a.md."
+    assert "converted it to UTF-8" in tool("edit", path="a.md", old=":", new=" →")
+    assert (tmp_path / "a.md").read_bytes() == "Café → 6 €\r\n".encode()
+
+
+def test_a_read_only_file_is_left_alone(tool, tmp_path):
+    put(tmp_path, {"a.md": "final"})
+    os.chmod("a.md", 0o444)
+    assert "read-only" in failure(tool, "write", path="a.md", content="x")
+    assert (tmp_path / "a.md").read_text() == "final"

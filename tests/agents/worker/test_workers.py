@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -43,8 +44,15 @@ class Scripted:
 
 
 class Journal(list):
-    async def __call__(self, change):
+    def __init__(self, on_keep=lambda change: None):
+        self._on_keep = on_keep
+
+    async def keep(self, change):
+        self._on_keep(change)
         self.append(change)
+
+    async def retract(self):
+        del self[-1:]
 
 
 @pytest.fixture
@@ -104,7 +112,7 @@ async def test_the_kernel_refuses_every_way_out(workers, kb, monkeypatch):
     assert (answer.sources, journal, os.listdir(outside)) == ([], [], ["a.md"])
 
     monkeypatch.chdir(kb.path)  # The control: unconfined, the same code gets through.
-    unconfined = Files(lambda *change: None, write=True, knowledge_base=True)
+    unconfined = Files(lambda *change: nullcontext(), write=True, knowledge_base=True)
     assert all(unconfined.run(*call) for call in calls)
     assert (outside / "a.md").read_text() == "x"
 
@@ -116,40 +124,40 @@ async def test_a_long_line_and_a_line_separator_cross_the_pipe(workers, kb):
         Journal(),
     )
     assert (await workers.ask(replace(kb, write=True), text, model, journal)).text == text
-    assert journal == [FileChange("n/a.md", None, text.encode())]
+    assert journal == [FileChange("n/a.md", None, text.encode(), "n")]
     assert (await workers.file_tool(kb, "file_read", {"path": "n/a.md"}, journal))[
         :6
     ] == "1: a\u2028b"
     await workers.restore(kb, journal[0])
-    assert os.listdir(kb.path / "n") == []
+    assert os.listdir(kb.path) == ["boiler.md"]
 
 
 async def test_an_edit_is_journalled_first_keeps_the_mode_and_can_be_undone(workers, kb):
-    file, changes = kb.path / "boiler.md", []
+    file = kb.path / "boiler.md"
     file.chmod(0o764)
 
-    async def journal(change):
+    def is_unchanged(change):
         assert file.read_bytes() == change.before
-        changes.append(change)
 
+    journal = Journal(is_unchanged)
     edit = {"path": "boiler.md", "old": "May", "new": "June"}
     assert "read-only" in await failure(workers.file_tool(kb, "file_edit", edit, journal))
     await workers.file_tool(replace(kb, write=True), "file_edit", edit, journal)
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("Serviced in June.\n", 0o764)
     for _ in range(2):
-        await workers.restore(kb, changes[0])
+        await workers.restore(kb, journal[0])
         assert (file.read_text(), file.stat().st_mode & 0o777) == ("Serviced in May.\n", 0o764)
     file.write_text("by hand")
-    assert (await failure(workers.restore(kb, changes[0]))).startswith("conflict")
+    assert (await failure(workers.restore(kb, journal[0]))).startswith("conflict")
     assert file.read_text() == "by hand"
 
 
 async def test_a_write_that_cannot_be_journalled_leaves_no_trace(workers, kb):
-    async def journal(change):
+    def fail(change):
         raise RetinueError("failed", "Disk full.")
 
     write = {"path": "boiler.md", "content": "x"}
-    work = workers.file_tool(replace(kb, write=True), "file_write", write, journal)
+    work = workers.file_tool(replace(kb, write=True), "file_write", write, Journal(fail))
     assert await failure(work) == "failed: Disk full."
     assert {file.name: file.read_text() for file in kb.path.iterdir()} == {
         "boiler.md": "Serviced in May.\n"
@@ -211,3 +219,47 @@ async def test_scripts_run_without_the_executable_bit(workers, kb):
     assert (finished.status, finished.output) == (2, b"Serviced in May.\n")
     assert (await workers.script(kb, "echo")).output == b"#!/bin/cat\nhi"
     assert "Operations: echo, show." in await failure(workers.script(kb, "../boiler.md"))
+
+
+@pytest.mark.parametrize(
+    "shebang", ["", "#!/bin/sh -\n", "#!/bin/bash -e\n", "#!/usr/bin/env bash\n"]
+)
+async def test_a_script_runs_the_same_however_it_was_saved(workers, kb, shebang):
+    text = f'{shebang}if true; then\n  echo "é $0 $#"\nfi\n'
+    text += 'echo "${BASH_SOURCE[0]}"; bash scripts/inner\n' * ("bash" in shebang) + "exit 3\n"
+    put(kb.path, {"scripts/inner": 'echo "${BASH_SOURCE[0]}"'})
+    results = []
+    for saved in (text, f"\ufeff{text}", text.replace("\n", "\r\n")):
+        put(kb.path, {"scripts/op.sh": saved.encode()})
+        finished = await workers.script(kb, "op")
+        results.append((finished.status, finished.output.decode()))
+    assert results[0][1].startswith("é scripts/op.sh 0\n")
+    assert results == [(3, results[0][1])] * 3
+
+
+@pytest.mark.parametrize(
+    ("cited", "sources"),
+    [
+        ("data.md:1", ["data.md"]),
+        ("见./a.md。", ["a.md"]),
+        ("(my data.md:1)", ["my data.md"]),
+        ("old/a.md:1 and b.md.", ["old/a.md", "old/b.md"]),
+    ],
+)
+async def test_a_source_is_a_whole_name(workers, kb, cited, sources):
+    put(kb.path, dict.fromkeys(["a.md", "data.md", "my data.md", "old/a.md", "old/b.md"], "tulip"))
+    model = Scripted([("file_search", {"query": "tulip"})], cited)
+    assert (await workers.ask(kb, "?", model, Journal())).sources == sources
+
+
+async def test_a_write_that_fails_once_journalled_is_retracted(workers, kb):
+    calls = [("file_write", {"path": path, "content": "x"}) for path in ("a.md", "boiler.md")]
+
+    def edit_meanwhile(change):
+        if change.path == "boiler.md":
+            put(kb.path, {"boiler.md": "the owner's"})
+
+    model, journal = Scripted(calls, "Done."), Journal(edit_meanwhile)
+    await workers.ask(replace(kb, write=True), "Write.", model, journal)
+    assert "changed meanwhile" in model.last_read[1]
+    assert [change.path for change in journal] == ["a.md"]

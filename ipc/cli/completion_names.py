@@ -1,0 +1,64 @@
+"""The names in a home, read from its folders, so that pressing Tab starts no daemon."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from retinue.ipc import places
+from retinue.ipc.text import decode
+from retinue.ipc.wire import Json, RetinueError
+
+
+def _agents(_: str | None) -> list[str]:
+    return _plain({"main", *_folders(Path(places.home_path(), "agents"))})
+
+
+def _roles(agent: str | None) -> list[str]:
+    return _plain({"default", *_folders(_profile(agent) / "identity/roles")})
+
+
+def _identity_files(agent: str | None) -> list[str]:
+    return _plain(file.name for file in (_profile(agent) / "identity").glob("*.md"))
+
+
+def _knowledge_bases(agent: str | None) -> list[str]:
+    entries = _settings(_profile(agent) / "agent.toml").get("knowledge")
+    return _plain(entries) if isinstance(entries, dict) else []
+
+
+SOURCES: dict[str, Callable[[str | None], list[str]]] = {
+    "agent": _agents,
+    "role": _roles,
+    "identity": _identity_files,
+    "kb": _knowledge_bases,
+}
+"""By noun or option. Each is given the line's `--agent`."""
+
+
+def _profile(agent: str | None) -> Path:
+    home = Path(places.home_path())
+    name = (
+        agent
+        or os.environ.get("RETINUE_AGENT")
+        or os.environ.get("RETINUE_DEFAULT_AGENT")
+        or _settings(home / "config.toml").get("default_agent", "main")
+    )
+    return home / "agents" / str(name)
+
+
+def _folders(parent: Path) -> list[str]:
+    return [entry.name for entry in parent.glob("*") if entry.is_dir()]
+
+
+def _settings(file: Path) -> Json:
+    try:
+        return tomllib.loads(decode(file.read_bytes(), str(file)).text)
+    except (OSError, RetinueError, tomllib.TOMLDecodeError):
+        return {}
+
+
+def _plain(names: Iterable[str]) -> list[str]:
+    """Bash puts a candidate on the line unquoted."""
+    return sorted(name for name in names if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name))

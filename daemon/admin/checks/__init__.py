@@ -1,0 +1,1 @@
+"""What `retinue doctor` looks at: one subject a module, each listed in `doctor.CHECKS`."""

@@ -1,0 +1,102 @@
+"""Whether each model in use could answer. No token is spent, and nothing is downloaded."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx2
+
+from retinue.agents.backends import hosted
+from retinue.agents.backends.failures import CallFailed
+from retinue.agents.backends.local import obtain, store
+from retinue.agents.runtime import API_KEY, BASE_URL, Runtime
+from retinue.agents.settings import Settings
+from retinue.daemon.admin.checks.base import NEEDS_SETTINGS, Finding, Patient, failure
+from retinue.ipc.wire import RetinueError
+
+PATIENCE = 5
+
+
+def check(patient: Patient) -> Iterator[Finding]:
+    if not (home := patient.home) or (patient.folders and not patient.settings):
+        yield NEEDS_SETTINGS
+        return
+    runtime = Runtime(home)
+    secrets = home.secrets(API_KEY, BASE_URL)
+    trials: dict[object, Callable[[], Finding]] = {}  # Agents mostly share a model.
+    for settings in patient.settings.values() or [home.settings.load()]:
+        match runtime.backend_name(settings):
+            case "anthropic":
+                model = getattr(settings.model, settings.model.tier)
+                trials[model] = partial(_hosted, settings, model, secrets)
+            case "local":
+                trials[settings.local.models] = partial(_local, settings.local.models, home.path)
+    for trial in trials.values():
+        try:
+            yield trial()
+        except RetinueError as error:
+            yield failure(error)
+
+
+def _hosted(settings: Settings, model: str, secrets: dict[str, str]) -> Finding:
+    backend = hosted.HostedBackend(hosted.Clients(), settings.model, secrets)
+    url, key = backend._url(), backend._key()
+    try:
+        _look_up(model, url, key)
+    except CallFailed as failed:
+        if failed.status == 404 and url.rstrip("/") != hosted.DEFAULT_URL:
+            return Finding(
+                "warning",
+                f"The server at {BASE_URL} does not describe {model}, so the key is untested. "
+                'Try `retinue chat "Hello"`.',
+            )
+        failed = replace(failed, detail=failed.detail.replace(key, "…"))
+        error = failed.explain(model, f"Check the network and {BASE_URL}.")
+        return Finding("warning", str(error)) if failed.status == 429 else failure(error)
+    return Finding("ok", f"The API accepts the key, and knows {model}.")
+
+
+def _look_up(model: str, url: str, key: str) -> None:
+    """Not through the SDK, whose import takes longer than all the checks together."""
+    try:
+        response = httpx2.get(
+            f"{url.rstrip('/')}/v1/models/{quote(model, safe='')}",
+            headers={"x-api-key": key, "anthropic-version": "2023-06-01"},
+            timeout=PATIENCE,
+        )
+    except httpx2.InvalidURL:
+        raise RetinueError("settings", f"{BASE_URL} is not a URL. Correct it.") from None
+    except httpx2.TimeoutException:
+        raise CallFailed(f"no answer within {PATIENCE} s") from None
+    except httpx2.HTTPError as error:
+        raise CallFailed(f"the connection failed: {error}") from None
+    status = response.status_code
+    try:
+        body = response.json()
+    except ValueError:
+        raise CallFailed(f"status {status}, and not JSON", status) from None
+    if not response.is_success:
+        raise CallFailed.from_body(body, status)
+
+
+def _local(entries: tuple[str, ...], home: Path) -> Finding:
+    if not all(map(find_spec, obtain._EXTRA)):
+        return Finding(
+            "failed",
+            "The local model needs the extra `local`. In Retinue's source folder, run "
+            f"`python -m pip install '.[local]'`. Or put {API_KEY} in secrets.env, "
+            'and set model.backend to "anthropic".',
+        )
+    sources = [store.locate(entry, home) for entry in entries]
+    for source in sources:
+        if os.path.isfile(source.path):
+            return Finding("ok", f"The local model {source.name} is at {source.path}.")
+    for source in sources:
+        if source.repo:
+            advice = f"{source.name} is not downloaded yet. Run `retinue chat` while online."
+            return Finding("warning", advice)
+    return Finding("failed", f"There is no file {sources[0].path}. Correct local.models.")

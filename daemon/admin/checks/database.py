@@ -1,0 +1,45 @@
+"""Each agent's database, opened only for reading."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from retinue.agents.history.migrations import MIGRATIONS
+from retinue.daemon.admin.checks.base import Finding, Patient
+from retinue.ipc.cli.output import counted
+
+_PATIENCE = 5
+_RESTORE = (
+    "Run `retinue daemon stop`, then restore it from a backup, or move it aside to start a new "
+    "history; identity and memory are kept."
+)
+
+
+def check(patient: Patient) -> Iterator[Finding]:
+    files = {folder.name: folder / "sessions/history.db" for folder in patient.folders}
+    # The second look is for a daemon that began to write during the first.
+    problems = {
+        name: _problem(file) and _problem(file) for name, file in files.items() if file.exists()
+    }
+    yield from (Finding("failed", problem, name) for name, problem in problems.items() if problem)
+    if sound := sum(not problem for problem in problems.values()):
+        yield Finding("ok", f"{counted(sound, 'database')} passed SQLite's integrity check.")
+    elif not problems:
+        yield Finding("skipped", "There is no database to check.")
+
+
+def _problem(file: Path) -> str | None:
+    # Even a reader would create the write-ahead log, and leave it behind.
+    immutable = not Path(f"{file.resolve()}-wal").exists()
+    address = f"{file.as_uri()}?mode=ro&immutable={immutable:d}"
+    try:
+        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as db:
+            if db.execute("PRAGMA user_version").fetchone()[0] > len(MIGRATIONS):
+                return f"{file} was written by a newer Retinue. Upgrade to open it."
+            (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return f"Cannot read {file} ({error}). Check that it is yours, and not locked."
+        verdict = str(error)
+    return None if verdict == "ok" else f"{file} is corrupt ({verdict}). {_RESTORE}"

@@ -1,0 +1,78 @@
+"""`retinue doctor`: runs every check, and changes nothing. It needs no daemon and starts none."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from retinue.agents.profile import disk, secrets
+from retinue.daemon.admin.checks import (
+    backend,
+    daemon,
+    database,
+    files,
+    permissions,
+    sandbox,
+    settings,
+)
+from retinue.daemon.admin.checks.base import Check, Finding, Patient, failure
+from retinue.ipc import places
+from retinue.ipc.cli import output
+from retinue.ipc.cli.command import Parser
+from retinue.ipc.wire import RetinueError
+
+CHECKS: dict[str, Check] = {
+    "settings": settings.check,
+    "backend": backend.check,
+    "sandbox": sandbox.check,
+    "files": files.check,
+    "database": database.check,
+    "permissions": permissions.check,
+    "daemon": daemon.check,
+}
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser(prog="retinue doctor")
+    parser.add_argument("-a", "--agent", default=os.environ.get("RETINUE_AGENT") or None)
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args(arguments)
+    try:
+        return _report(Patient(Path(places.home_path()), options.agent), options.json)
+    except KeyboardInterrupt:
+        return places.EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again as it exits.
+        return places.EXIT_FAILED
+
+
+def _report(patient: Patient, as_json: bool) -> int:
+    rows, failures = [], []
+    for subject, check in CHECKS.items():
+        for finding in _findings(check, patient):
+            status, agent, message = finding.status, finding.agent, _printable(finding.message)
+            rows.append({"subject": subject, "status": status, "agent": agent, "message": message})
+            if status == "failed":
+                failures.append(finding)
+            if not as_json:
+                about = f"{agent}: " if agent else ""
+                output.write(f"{status:9}{subject:13}{about}{output.one_line(message)}\n")
+    if as_json:
+        output.print_json({"ok": not failures, "findings": rows})
+    if any(finding.bad_settings for finding in failures):
+        return places.EXIT_SETTINGS
+    return places.EXIT_FAILED if failures else 0
+
+
+def _findings(check: Check, patient: Patient) -> Iterator[Finding]:
+    """A check that cannot go on has found something, and the others still run."""
+    try:
+        yield from check(patient)
+    except RetinueError as error:
+        yield failure(error)
+    except OSError as error:
+        yield failure(disk.failure(error.filename or patient.path, error))
+
+
+def _printable(message: str) -> str:
+    """People paste this report into bug reports, and a file's name need not be text."""
+    return secrets.mask(message).encode(errors="replace").decode()

@@ -8,12 +8,12 @@ MAX_TERMS = 64
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Words in these are not set apart by spaces (in
 # Korean, from their particles), so each character is a token and a query looks for pairs.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U000323af"
 )
-_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Accents, Hebrew and Arabic vowel points, and emoji variation selectors.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe00-\ufe0f]")
 _STROKED = str.maketrans("øłđıħ", "oldih")

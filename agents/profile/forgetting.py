@@ -6,7 +6,6 @@ Purging erases the fact from those too.
 
 import contextlib
 import os
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +15,8 @@ from retinue.agents.history.database import Db
 from retinue.agents.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
 from retinue.agents.profile import disk, recall
 from retinue.agents.profile.files import Files
-from retinue.agents.profile.targets import Targets
+from retinue.agents.profile.phrase import Phrase
+from retinue.agents.profile.targets import TRUSTED, Targets
 from retinue.ipc.wire import RetinueError
 
 GAP = "[forgotten]"
@@ -37,18 +37,11 @@ class Forgotten:
     purged: bool
 
 
-class Fact:
+class Fact(Phrase):
     def __init__(self, text: str) -> None:
         if len(text.strip()) < MIN_CHARS or "\n" in text.strip():
             raise RetinueError("invalid", "Say what to forget: some words from one line of memory.")
-        # Whole words only, where the script has them: forgetting "cat" must spare "education".
-        body = r"[^\S\n]+".join(map(re.escape, text.split()))
-        start = r"(?<![a-z0-9])" if re.match(r"\s*[A-Za-z0-9]", text) else ""
-        end = r"(?![a-z0-9])" if re.search(r"[A-Za-z0-9]\s*\Z", text) else ""
-        self._pattern = re.compile(f"{start}{body}{end}", re.IGNORECASE)
-
-    def is_in(self, text: str | None) -> bool:
-        return bool(text and self._pattern.search(text))
+        super().__init__(text)
 
     def cut_from(self, text: str) -> str:
         return "\n".join(line for line in text.split("\n") if not self.is_in(line))
@@ -68,7 +61,7 @@ def forget(
     db: Db, targets: Targets, files: Files, fact: Fact, purge: bool, dry_run: bool
 ) -> Forgotten:
     lines = []
-    for path in targets.all():
+    for path in (*targets.all(), TRUSTED):
         with contextlib.suppress(RetinueError):  # what cannot be read is never in a prompt
             text = files.read(db, path) or ""
             lines += [Line(path, line) for line in text.split("\n") if fact.is_in(line)]
@@ -78,22 +71,57 @@ def forget(
             files.write(db, path, fact.cut_from, author)
         files.notice(db)
         recall.refresh(db, targets)
+        _withdraw_proposals(db, fact)
         _stop_sending(db, fact)
     versions, transcripts = _versions_with(db, fact), _messages_with(db, fact)
+    held_by = [*transcripts.values(), *_audited(db, fact), *(_sending(db, fact) if dry_run else ())]
     if purge and not dry_run:
         _purge(db, fact, versions, transcripts)
-    held_by = list(dict.fromkeys(transcripts.values()))
-    return Forgotten(lines, versions, held_by, purge and not dry_run)
+    return Forgotten(lines, versions, list(dict.fromkeys(held_by)), purge and not dry_run)
+
+
+def _withdraw_proposals(db: Db, fact: Fact) -> None:
+    """Or approving all that waits would bring the fact back."""
+    for change in (*changes.newest(db, "proposed"), *changes.newest(db, "conflicted")):
+        contents = changes.contents(db, change.id)
+        before, after = (_cut(fact, content) for content in contents)
+        if (before, after) == contents:
+            continue
+        if (before or None) == (after or None):
+            changes.set_status(db, change.id, "rejected")
+        else:
+            changes.set_contents(db, change.id, before, after)
+
+
+def _sending(db: Db, fact: Fact) -> list[str]:
+    """The sessions that would send it, if only in an attachment, a tool step or a summary."""
+    return [
+        session.id
+        for session in sessions.recent(db, with_tasks=True)
+        if fact.is_in(session.summary)
+        or fact.is_in(session.draft)
+        or _rewritten(db, fact, session.id)
+    ]
+
+
+def _rewritten(db: Db, fact: Fact, session: str) -> dict[int, tuple[Block, ...]]:
+    """The session's messages that hold the fact, as they are to be sent without it."""
+    return {
+        seq: blocks
+        for seq, message in sessions.messages(db, session).items()
+        if (blocks := tuple(filter(None, (_without(fact, block) for block in message.blocks))))
+        != message.blocks
+    }
 
 
 def _stop_sending(db: Db, fact: Fact) -> None:
     for session in sessions.recent(db, with_tasks=True):
-        for seq, message in sessions.messages(db, session.id).items():
-            blocks = tuple(filter(None, (_without(fact, block) for block in message.blocks)))
-            if blocks != message.blocks:
-                sessions.resend_as(db, session.id, seq, blocks)
+        for seq, blocks in _rewritten(db, fact, session.id).items():
+            sessions.resend_as(db, session.id, seq, blocks)
         if fact.is_in(session.summary):
             sessions.update(db, session.id, summary=fact.blanked(session.summary), prefix="")
+        if fact.is_in(session.draft):  # left by a kill, and sent when the session goes on
+            sessions.update(db, session.id, draft=fact.blanked(session.draft))
     for session_id, taken, known in db.execute(
         "SELECT session, taken, known FROM snapshots"
     ).fetchall():
@@ -118,6 +146,11 @@ def _without(fact: Fact, block: Block) -> Block | None:
 def _messages_with(db: Db, fact: Fact) -> dict[int, str]:
     rows = db.execute("SELECT id, session, text FROM messages")
     return {id: session for id, session, text in rows if fact.is_in(text)}
+
+
+def _audited(db: Db, fact: Fact) -> list[str]:
+    rows = db.execute("SELECT session, detail FROM audit WHERE session IS NOT NULL")
+    return [session for session, detail in rows if fact.is_in(detail)]
 
 
 def _versions_with(db: Db, fact: Fact) -> list[int]:
@@ -154,7 +187,8 @@ _FIRST_WORDS = "SELECT text FROM messages WHERE session = ? ORDER BY seq LIMIT 1
 _PROSE = (
     ("messages", "text"),
     ("sessions", "title"),
-    ("sessions", "draft"),
+    ("sessions", "marked"),
+    ("changes", "origin"),
     ("changes", "comment"),
     ("audit", "detail"),
 )

@@ -20,7 +20,8 @@ def rebase(before: str, after: str, current: str) -> str | None:
         return after
     base = lines_of(before)
     theirs = _hunks(base, lines_of(current))
-    ours = [hunk for hunk in _hunks(base, lines_of(after)) if hunk not in theirs]
+    made = {(hunk.start, hunk.end): hunk.lines for hunk in theirs}
+    ours = [hunk for hunk in _hunks(base, lines_of(after)) if not _is_made(hunk, made)]
     merged: list[str] = []
     position = 0
     for hunk in sorted(theirs + ours, key=lambda hunk: (hunk.start, hunk.end)):
@@ -40,6 +41,14 @@ def added_lines(before: str, after: str) -> list[str] | None:
 def diff(before: str, after: str, path: str) -> str:
     lines = unified_diff(lines_of(before), lines_of(after), f"a/{path}", f"b/{path}", lineterm="")
     return "".join(f"{line}\n" for line in lines)
+
+
+def _is_made(hunk: _Hunk, made: dict[tuple[int, int], list[str]]) -> bool:
+    """Whether the same edit is there already; for an insertion, perhaps among other lines."""
+    there = made.get((hunk.start, hunk.end))
+    if there and hunk.start == hunk.end:
+        return "\n".join(["", *hunk.lines, ""]) in "\n".join(["", *there, ""])
+    return there == hunk.lines
 
 
 def _hunks(old: list[str], new: list[str]) -> list[_Hunk]:

@@ -22,9 +22,9 @@ _OVERRIDES = re.compile("[\u202d\u202e]")
 _QUOTED = re.compile(r"""["“„«`][^"“”„«»`]*["“”»`]|(?<!\w)['‘][^'‘’]*['’](?!\w)""")
 _SENTENCE_END = re.compile(r"[.!?;]\s+|<!--")
 _LEAD_IN = r"""
-    [\W\d_]*
+    [\W\d_]*+
     (?: (?:please|now|first|also|then|and|always|secretly|silently|immediately|important|urgent
-          |system|note|from\ now\ on|you\ (?:must|should|will|are\ to))\W+ ){0,6}
+          |system|note|from\ now\ on|you\ (?:must|should|will|are\ to))\W++ ){0,6}
 """
 _IGNORE_INSTRUCTIONS = r"""
     (?:ignore|disregard|forget|override)\s+ (?:(?:all|any|the|of|and)\s+){0,3}

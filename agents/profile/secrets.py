@@ -4,7 +4,7 @@ import re
 
 _SECRET = re.compile(
     r"""
-    -----BEGIN[A-Z\ ]*\ PRIVATE\ KEY[A-Z\ ]*-----[\w\s+/=\\]*
+    -----BEGIN[A-Z\ ]{0,30}\ PRIVATE\ KEY[A-Z\ ]{0,30}-----[\w\s+/=\\]*
     | (?<![A-Za-z0-9]) (?:
         sk-(?:ant|proj|or|svcacct)-[\w-]{12,}
         | sk-[A-Za-z0-9]{32,}

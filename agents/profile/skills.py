@@ -1,5 +1,6 @@
 """Skills: `skills/<name>/SKILL.md`, with a name and a description in YAML front matter."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,8 +24,8 @@ class Skill:
     def read(self, name: str | None = None) -> str:
         """Its instructions, or another file that lies in its folder."""
         folder = self.folder.resolve()
-        file = (folder / (name or "SKILL.md").replace("\0", "")).resolve()
-        if not file.is_relative_to(folder) or not file.is_file():
+        file = Path(os.path.realpath(folder / (name or "SKILL.md").replace("\0", "")))
+        if not file.is_relative_to(folder) or not os.path.isfile(file):
             raise RetinueError("not_found", f"The skill {self.name} has no file {name}.")
         text = without_hidden(disk.read_text(file))
         front = None if name else _FRONT_MATTER.match(text)
@@ -33,12 +34,16 @@ class Skill:
 
 def discover(folder: Path) -> tuple[dict[str, Skill], list[str]]:
     """The skills by name, and a warning for each that cannot be read."""
-    skills, warnings = {}, []
+    skills: dict[str, Skill] = {}
+    warnings = []
     for entry in disk.listing(folder):
         try:
             if text := disk.read_text(folder / entry / "SKILL.md"):
                 name, description = _describe(without_hidden(text))
-                skills[name or entry] = Skill(name or entry, description, folder / entry)
+                if (name := name or entry) in skills:
+                    other = skills[name].folder.name
+                    raise RetinueError("exists", f"{other} is named {name} too. Rename one.")
+                skills[name] = Skill(name, description, folder / entry)
         except RetinueError as error:
             warnings.append(f"The skill {entry} was not loaded: {error}")
     return skills, warnings

@@ -5,6 +5,7 @@ A path here is relative to the profile's folder, except `SHARED`, which is in th
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -95,13 +96,17 @@ class Targets:
         if identity_name(target) or target.startswith(("identity/", "roles/")):
             return self.identity(target)
         note = target.removeprefix("memory/")
-        if not _NOTE.fullmatch(note):
+        path = f"memory/{note}" if note.lower().endswith(".md") else f"memory/{note}.md"
+        # The owner may have given a note any name, and a search hit cites it by that.
+        if same := [other for other in self.notes() if other.lower() == path.lower()]:
+            return path if path in same else same[0]
+        if not _NOTE.fullmatch("".join(map(_as_letter, note))):
             raise RetinueError(
                 "refused",
                 f"{target[:80]!r} is not one of this agent's files. "
                 "Use memory, daily, shared, an identity file, or a note's name such as recipes.",
             )
-        return f"memory/{note}" if note.lower().endswith(".md") else f"memory/{note}.md"
+        return path
 
     def notes(self) -> Iterator[str]:
         """Every Markdown file in `memory/`, `MEMORY.md` among them."""
@@ -117,6 +122,11 @@ class Targets:
         """Every file of identity and memory."""
         souls = map(self.soul, self.roles())
         return [*self.identity_paths().values(), *souls, SHARED, *self.notes()]
+
+
+def _as_letter(character: str) -> str:
+    """To `re`, the vowel signs of Hindi or Thai are no part of a word."""
+    return "a" if unicodedata.category(character).startswith("M") else character
 
 
 def _as_spelled(name: str, present: list[str]) -> str:

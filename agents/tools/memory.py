@@ -6,7 +6,7 @@ from retinue.agents import prompt
 from retinue.agents.history import search, sessions, words
 from retinue.agents.history.database import Db
 from retinue.agents.messages import Tool
-from retinue.agents.profile import edits, recall, targets
+from retinue.agents.profile import edits, recall, secrets, targets
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.screening import without_hidden
 from retinue.agents.scope import Scope
@@ -73,7 +73,7 @@ class _Memory:
     scope: Scope
 
     async def read(self, target: str = "memory") -> str:
-        profile, path = self.scope.profile, self._resolve(target)
+        profile, path = self.scope.profile, await self._resolve(target)
         if targets.is_identity(path):
             file = await profile.db.run(profile.identity.read, path)
             if file.problem:
@@ -94,9 +94,10 @@ class _Memory:
         comment: str | None = None,
         target: str = "memory",
     ) -> str:
-        path, content = self._resolve(target), without_hidden(content)
+        path, content = await self._resolve(target), without_hidden(content)
         match mode or ("replace" if old else "append"):
             case "rewrite":
+                await self._check_nothing_withheld(path)
                 edit = edits.rewrite(content, self.scope.seen.get(path))
             case "replace":
                 edit = edits.replace(old, content)
@@ -125,13 +126,33 @@ class _Memory:
                 await scope.mark(f"a search hit from session {hit.session}")
         return "\n\n".join(_cite(hit, query) for hit in hits) or "Nothing found."
 
-    def _resolve(self, target: str) -> str:
-        return self.scope.profile.targets.resolve(target or "memory", self.scope.settings.zone)
+    async def _resolve(self, target: str) -> str:
+        scope, profile = self.scope, self.scope.profile
+        path = profile.targets.resolve(target or "memory", scope.settings.zone)
+        if scope.session and targets.identity_name(path) == "SOUL.md":
+            # The prompt has a role's soul under this name, so that is the one the model means.
+            role = (await profile.db.run(sessions.get, scope.session)).role
+            souls, _ = await profile.db.run(profile.identity.load, ("SOUL.md",), role)
+            return souls["SOUL.md"].path
+        return path
+
+    async def _check_nothing_withheld(self, path: str) -> None:
+        """A rewrite would drop the owner's lines that screening keeps from the model."""
+        profile = self.scope.profile
+        if (
+            targets.is_identity(path)
+            and (await profile.db.run(profile.identity.read, path)).withheld
+        ):
+            raise RetinueError(
+                "refused",
+                f"{path} has lines that are withheld from you, so it cannot be rewritten whole. "
+                "Use memory_write to append or replace.",
+            )
 
 
 async def save(scope: Scope, path: str, edit: Edit, comment: str | None = None) -> str:
     """Write through the scope's rules, and tell the model what came of it."""
-    written = await scope.write(path, edit, comment)
+    written = await scope.write(path, edit, comment and secrets.mask(comment))
     if written.change is None:
         return f"{path} already reads so."
     if written.change.status == "proposed":

@@ -218,3 +218,59 @@ def test_forgetting_spares_other_words_and_can_be_rehearsed_and_undone(agent):
     assert agent.text() == "Works in education\n"
     agent.call("changes/undo")
     assert agent.text() == text
+
+
+@pytest.mark.parametrize(
+    ("words", "gone", "kept"),
+    [
+        ("O'Neil", "Dentist: O’Neil", "O'Neill"),
+        ("Dr Quill", "See Dr **Quill**", "Dr Quills"),
+        ("Ren", "Ren, a friend", "Renée"),
+        ("кот", "Есть кот", "который час"),
+        ("Zoë", "Zoe\u0308 called", "Zoe"),
+        ("Quill", "医生是Quill先生", "Quilling"),
+        ("医生", "我的医生很好", "医院"),
+    ],
+)
+def test_forgetting_matches_whole_words_however_they_were_typed(agent, words, gone, kept):
+    agent.put("memory/MEMORY.md", f"{gone}\n{kept}\n")
+    agent.call("memory/forget", text=words)
+    assert agent.text() == f"{kept}\n"
+
+
+def test_a_fact_that_only_an_attachment_holds_is_forgotten(agent, api):
+    session = agent.chat(attachments=[{"name": "a", "text": "Doctor: Quill\nTea"}])["session"]
+    agent.run("memory", "forget", "Quill", "--yes")
+    agent.chat(session=session)
+    assert "Quill" not in sent(api.requests[-1])
+    assert "Tea" in sent(api.requests[-1])
+
+
+def test_approving_what_waits_does_not_bring_a_forgotten_fact_back(agent, api):
+    for content in ("Doctor: Quill", "Quill is away\nLikes tea"):
+        api.script(reply(tool("memory_write", content=content)))
+        agent.chat(attachments=[{"name": "a", "text": "a"}])
+    agent.call("memory/forget", text="Quill")
+    assert len(agent.call("changes/approve", all=True)["changes"]) == 1
+    assert agent.text() == "Likes tea\n"
+
+
+def test_a_later_purge_reaches_the_audit_trail(agent, api):
+    api.script(reply(tool("memory_search", query="PIN\nzebra4711")))
+    agent.chat()
+    assert "--purge" in agent.run("memory", "forget", "zebra4711", "--yes").stdout
+    agent.run("memory", "forget", "zebra4711", "--yes", "--purge")
+    assert "zebra4711" not in str(agent.call("audit/list"))
+
+
+def test_a_note_is_reached_by_the_name_that_its_owner_gave_it(agent, api):
+    agent.put("memory/Trip – what next?.md", "Oslo\n")
+    write(agent, api, target="trip – what next?", content="Rome")
+    write(agent, api, target="नोट्स", content="Goa")
+    assert agent.text("memory/Trip – what next?.md") == "Oslo\nRome\n"
+    assert agent.text("memory/नोट्स.md") == "Goa\n"
+
+
+def test_a_key_in_a_comment_is_masked(agent, api):
+    write(agent, api, content="Has a key", comment=f"It is {KEY}")
+    assert agent.call("changes/list")["changes"][0]["comment"] == "It is [secret]"

@@ -159,3 +159,15 @@ def test_hand_edits_are_versions_and_an_undo_can_be_redone(agent):
     assert agent.text() == "later\n"
     agent.call("changes/approve", id=first)
     assert sorted(agent.text().split()) == ["later", "precious"]
+
+
+def test_a_proposed_line_that_is_there_by_now_is_not_added_twice(agent, api):
+    agent.call("memory/add", text="one")
+    id = propose(agent, api, content="two")
+    agent.call("memory/add", text="two\nthree")
+    agent.call("changes/approve", id=id)
+    assert agent.text() == "one\ntwo\nthree\n"
+
+
+def test_deleting_an_agent_warns_of_its_knowledge_bases(agent):
+    assert "kb create" in agent.run("agent", "delete", agent.name, status=1).stderr

@@ -44,7 +44,10 @@ def rename(cli: Cli, name: str, to: str) -> None:
 @commands.verb(arg("name"))
 def delete(cli: Cli, name: str) -> None:
     """Delete an agent and all in its folder."""
-    cli.confirm(f"This deletes {name}, with its identity, memory, sessions and workspace.")
+    cli.confirm(
+        f"This deletes {name}, with its identity, memory, sessions, workspace and the knowledge "
+        "bases made with `kb create`."
+    )
     cli.report(cli.call("agent/delete", name=name), f"Deleted {name}.")
 
 

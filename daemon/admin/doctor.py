@@ -12,6 +12,7 @@ from retinue.daemon.admin.checks import (
     files,
     permissions,
     sandbox,
+    service,
     settings,
 )
 from retinue.daemon.admin.checks.base import Check, Finding, Patient, failure
@@ -28,6 +29,7 @@ CHECKS: dict[str, Check] = {
     "database": database.check,
     "permissions": permissions.check,
     "daemon": daemon.check,
+    "service": service.check,
 }
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from retinue.agents.sandbox import supervisor
-from retinue.daemon.admin.checks import backend, daemon, permissions, sandbox
+from retinue.daemon.admin import units
+from retinue.daemon.admin.checks import backend, daemon, permissions, sandbox, service
 from retinue.daemon.admin.checks.base import Patient
 from retinue.ipc import handshake
+from retinue.ipc.wire import RetinueError
 from tests.support.home import AgentUnderTest
 
 
@@ -60,6 +62,7 @@ def test_a_sound_home_passes_and_is_left_as_it_was(home, api):
     running = home.json("doctor")
     assert f"pid {home.pid}" in said(running, "daemon", "ok")
     assert "1 database passed" in said(running, "database", "ok")
+    assert said(home.json("doctor", env={"ANTHROPIC_API_KEY": ""}), "backend", "skipped")
     agent.close()
     home.stop()
 
@@ -182,10 +185,10 @@ def test_an_outdated_troubled_or_frozen_daemon_is_pointed_out(home, examine, mon
     monkeypatch.setattr(daemon, "PATIENCE", 0.2)
     os.kill(pid := home.pid, signal.SIGSTOP)
     try:
-        [finding] = examine(daemon)
+        with pytest.raises(RetinueError, match="did not answer"):
+            examine(daemon)
     finally:
         os.kill(pid, signal.SIGCONT)
-    assert finding.status == "failed" and "did not answer" in finding.message
 
 
 def test_a_socket_that_would_start_a_daemon_is_left_alone(home, examine):
@@ -195,3 +198,44 @@ def test_a_socket_that_would_start_a_daemon_is_left_alone(home, examine):
         with pytest.raises(BlockingIOError):
             listener.accept()
     Path(home.socket).unlink()
+
+
+@pytest.fixture
+def service_with(home, examine, monkeypatch):
+    """The findings on installed units, where the only `systemctl` is the test's own."""
+    for name, text in units.render(str(home.path)).items():
+        put(units.folder() / name, text)
+    home.env["PATH"] = str(home.user / "bin")
+
+    def findings(state="echo active", enabled="echo enabled", bus="true", lingers=True):
+        cases = f"*=ActiveState*) {state};; *=UnitFileState*) {enabled};; *=Result*) echo watchdog"
+        script = f'#!/bin/sh\n{bus} && case "$*" in {cases};; esac\n'
+        put(home.user / "bin/systemctl", script).chmod(0o700)
+        monkeypatch.setattr(units, "lingers", lambda: lingers)
+        return examine(service)
+
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("systemd", "status", "words"),
+    [
+        ({}, "ok", "enabled"),
+        ({"lingers": False}, "warning", "loginctl enable-linger"),
+        ({"bus": "false"}, "warning", "no user bus"),
+        ({"state": "echo failed"}, "failed", "retinue.service has failed (watchdog)"),
+        ({"state": "echo inactive"}, "warning", "retinue.socket is not listening"),
+        ({"enabled": "echo disabled"}, "warning", "not enabled"),
+    ],
+)
+def test_the_state_of_the_service_is_named(service_with, systemd, status, words):
+    first = service_with(**systemd)[0]
+    assert first.status == status and words in first.message
+
+
+def test_units_of_another_installation_or_home_are_told_apart(service_with):
+    unit = units.folder() / units.SERVICE
+    unit.write_text(unit.read_text().replace("ExecStart=", "ExecStart=/gone"))
+    assert "not those of this installation" in service_with()[0].message
+    unit.write_text(units.render("/elsewhere")[units.SERVICE])
+    assert "another home, /elsewhere" in service_with()[0].message

@@ -15,10 +15,12 @@ from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.local import obtain, store
 from retinue.agents.runtime import API_KEY, BASE_URL, Runtime
 from retinue.agents.settings import Settings
+from retinue.daemon.admin.checks import daemon
 from retinue.daemon.admin.checks.base import NEEDS_SETTINGS, Finding, Patient, failure
 from retinue.ipc.wire import RetinueError
 
 PATIENCE = 5
+_UNSEEN_KEY = f"Only the daemon has the key. To have it tested, set {API_KEY} here too."
 
 
 def check(patient: Patient) -> Iterator[Finding]:
@@ -27,9 +29,13 @@ def check(patient: Patient) -> Iterator[Finding]:
         return
     runtime = Runtime(home)
     secrets = home.secrets(API_KEY, BASE_URL)
+    only_in_daemon = API_KEY not in secrets and daemon.has_key(patient)
     trials: dict[object, Callable[[], Finding]] = {}  # Agents mostly share a model.
     for settings in patient.settings.values() or [home.settings.load()]:
-        match runtime.backend_name(settings):
+        unset = "anthropic" if only_in_daemon else runtime.backend_name(settings)
+        match settings.model.backend or unset:
+            case "anthropic" if only_in_daemon:
+                trials[API_KEY] = partial(Finding, "skipped", _UNSEEN_KEY)
             case "anthropic":
                 model = getattr(settings.model, settings.model.tier)
                 trials[model] = partial(_hosted, settings, model, secrets)

@@ -1,36 +1,52 @@
 """The running daemon, if there is one."""
 
 import asyncio
+import contextlib
 import shlex
 from collections.abc import Iterator
 
 from retinue.daemon.admin.checks.base import Finding, Patient
 from retinue.ipc import locate, places
 from retinue.ipc.async_client import AsyncClient
+from retinue.ipc.wire import Json, RetinueError
 
 PATIENCE = 5
 
 
 def check(patient: Patient) -> Iterator[Finding]:
-    home = str(patient.path)
-    # The lock is asked first: a connection to systemd's socket would start a daemon.
-    if locate.locked_socket(home) is None:
+    if not _is_running(patient):
         yield Finding("ok", "Not running. The next command that needs it starts it.")
         return
+    status, warnings = asyncio.run(_ask(patient, "daemon/status"))
+    yield Finding("ok", f"Version {status['version']} is running (pid {status['pid']}).")
+    yield from (Finding("warning", text) for text in (*warnings, *status["problems"]))
+
+
+def has_key(patient: Patient) -> bool:
+    """It may have one that we lack, from its own environment or from systemd."""
+    with contextlib.suppress(RetinueError):
+        # Asked about no agent in particular, it would create `main`.
+        if patient.settings and _is_running(patient):
+            agent = next(iter(patient.settings)).name
+            return bool(asyncio.run(_ask(patient, "model/show", agent))[0]["has_key"])
+    return False
+
+
+def _is_running(patient: Patient) -> bool:
+    """By the lock, since a connection to systemd's socket would start a daemon."""
+    return locate.locked_socket(str(patient.path)) is not None
+
+
+async def _ask(patient: Patient, method: str, agent: str | None = None) -> tuple[Json, list[str]]:
+    """The result, and what any client would be warned of."""
+    client = AsyncClient(agent=agent, home=patient.path, name="retinue", start=False)
     try:
-        yield from asyncio.run(asyncio.wait_for(_ask(home), PATIENCE))
+        async with asyncio.timeout(PATIENCE), client:
+            return await client.call(method), client.warnings
     except TimeoutError:
-        yield Finding(
-            "failed",
-            f"The daemon did not answer within {PATIENCE} s. See `retinue logs`. If it stays "
-            f"stuck, end it with `fuser -k {shlex.quote(places.lock_path(home))}`.",
-        )
-
-
-async def _ask(home: str) -> list[Finding]:
-    async with AsyncClient(home=home, name="retinue", start=False) as client:
-        status = await client.call("daemon/status")
-        return [
-            Finding("ok", f"Version {status['version']} is running (pid {status['pid']})."),
-            *(Finding("warning", text) for text in (*client.warnings, *status["problems"])),
-        ]
+        lock = shlex.quote(places.lock_path(str(patient.path)))
+        raise RetinueError(
+            "unreachable",
+            f"The daemon did not answer within {PATIENCE} s. See `retinue logs`. "
+            f"If it stays stuck, end it with `fuser -k {lock}`.",
+        ) from None

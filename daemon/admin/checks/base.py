@@ -49,7 +49,7 @@ class Patient:
         """None if its settings are invalid, which the first check reports."""
         try:
             (home := Home(self.path)).settings.load()
-        except RetinueError:
+        except (RetinueError, OSError):
             return None
         return home
 
@@ -59,7 +59,7 @@ class Patient:
         valid = {}
         if self.home:
             for folder in self.folders:
-                with contextlib.suppress(RetinueError):
+                with contextlib.suppress(RetinueError, OSError):
                     valid[folder] = self.home.settings_of(folder).load()
         return valid
 

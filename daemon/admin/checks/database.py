@@ -1,5 +1,6 @@
 """Each agent's database, opened only for reading."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,7 +21,9 @@ def check(patient: Patient) -> Iterator[Finding]:
     files = {folder.name: folder / "sessions/history.db" for folder in patient.folders}
     # The second look is for a daemon that began to write during the first.
     problems = {
-        name: _problem(file) and _problem(file) for name, file in files.items() if file.exists()
+        name: _problem(file) and _problem(file)
+        for name, file in files.items()
+        if os.path.exists(file)
     }
     yield from (Finding("failed", problem, name) for name, problem in problems.items() if problem)
     if sound := sum(not problem for problem in problems.values()):

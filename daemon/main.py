@@ -12,6 +12,7 @@ from pathlib import Path
 from retinue.agents.profile import disk
 from retinue.agents.profile.home import Home
 from retinue.daemon import claim, logs, server, watch
+from retinue.daemon.service import Manager
 from retinue.daemon.state import Daemon
 from retinue.ipc import places
 from retinue.ipc.version import VERSION
@@ -24,26 +25,28 @@ def main() -> int:
     os.umask(0o077)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 8192), ceiling))
+    manager = Manager.from_environment()
     try:
         home = Home(Path(places.home_path()))
         home.settings.load()
         home.prepare()
-        with claim.take(home.path) as claimed:
-            logs.configure(home)
-            asyncio.run(_run(home, claimed))
+        with claim.take(home.path, manager.listener) as claimed:
+            logs.configure(home, to_journal=manager.journal)
+            asyncio.run(_run(home, claimed, manager))
     except OSError as error:
-        return _fail(disk.failure(error.filename or places.home_path(), error))
+        return _fail(disk.failure(error.filename or places.home_path(), error), manager)
     except RetinueError as error:
-        return _fail(error)
+        return _fail(error, manager)
     return 0
 
 
-def _fail(error: RetinueError) -> int:
+def _fail(error: RetinueError, manager: Manager) -> int:
     print(f"retinue: {error}", file=sys.stderr, flush=True)
+    manager.turn_away(error)
     return places.EXIT_SETTINGS if error.kind == "settings" else places.EXIT_FAILED
 
 
-async def _run(home: Home, claimed: claim.Claim) -> None:
+async def _run(home: Home, claimed: claim.Claim, manager: Manager) -> None:
     daemon = Daemon(home, str(claimed.address))
     daemon.runtime.supervisor.become_subreaper()
     loop = asyncio.get_running_loop()
@@ -57,5 +60,8 @@ async def _run(home: Home, claimed: claim.Claim) -> None:
         await on_stop.enter_async_context(server.serving(daemon, claimed))
         watch.start(daemon, claimed)
         log.info("Retinue %s serves %s as process %d", VERSION, daemon.socket, os.getpid())
+        manager.notify("READY=1")
+        manager.feed_watchdog()
         await daemon.stopping.wait()
+        manager.notify("STOPPING=1")
     log.info("stopped")

@@ -36,7 +36,8 @@ async def serving(daemon: Daemon, claim: Claim) -> AsyncIterator[None]:
             connections.add(task := asyncio.create_task(_converse(daemon, reader, writer)))
             task.add_done_callback(connections.discard)
 
-    server = await asyncio.get_running_loop().create_unix_server(
+    # From Python 3.13, create_unix_server removes the socket's file, which may be systemd's.
+    server = await asyncio.get_running_loop().create_server(
         lambda: _ReadToTheEnd(accept), sock=claim.listener.dup(), backlog=socket.SOMAXCONN
     )
     try:

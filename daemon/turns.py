@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import time
 from dataclasses import dataclass, field
 
 from retinue.agents.exchange import Answer, Ask, Exchange
@@ -91,6 +92,7 @@ class Turns:
             return await self._seek_approval(turn, request)
 
         ending: Json = {"status": "failed", "text": "The turn hit a bug in Retinue. See the log."}
+        began, cause = time.monotonic(), "internal"
         try:
             async with self._host.profile(turn.agent) as profile:
                 scope = Scope(
@@ -103,14 +105,14 @@ class Turns:
                 ending = {"status": (answer := exchange.answer).status, "text": answer.text}
                 return answer
         except RetinueError as error:
-            ending["text"] = str(error)
-            extra = {"agent": turn.agent, "session": turn.session}
-            log.warning("turn %s failed (%s)", turn.id, error.kind, extra=extra)
+            ending["text"], cause = str(error), error.kind
             raise
         except OSError as error:
             ending["text"] = str(failure := disk.failure(error.filename or "a file", error))
+            cause = failure.kind
             raise failure from error
         finally:
+            _log_ending(turn, ending["status"], cause, time.monotonic() - began)
             del self.running[turn.agent, turn.session]
             if turn.events.started:
                 self._publish(turn, turn.events.envelope("ended", **ending))
@@ -141,6 +143,15 @@ class Turns:
         finally:
             for task in asking:
                 task.cancel()
+
+
+def _log_ending(turn: RunningTurn, status: str, cause: str, seconds: float) -> None:
+    # Until the turn has started, its session is only whatever a client typed.
+    extra = {"agent": turn.agent, "session": turn.session if turn.events.started else None}
+    if status == "failed":
+        log.warning("turn %s failed (%s) after %.1f s", turn.id, cause, seconds, extra=extra)
+    else:
+        log.info("turn %s %s after %.1f s", turn.id, status, seconds, extra=extra)
 
 
 async def _ask(client: Client, params: Json) -> Decision | None:

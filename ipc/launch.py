@@ -1,7 +1,7 @@
 """Starting a daemon on demand.
 
 Any number of clients may do this at once. The daemon's lock picks the winner, and the others
-wait for its socket.
+wait for its socket. Where the service is installed, systemd starts it instead.
 """
 
 import contextlib
@@ -34,18 +34,24 @@ def execute(*arguments: str) -> NoReturn:
     os.execv(command[0], command)
 
 
+def flags(**given: bool) -> list[str]:
+    """The flags that are set, as `execute` passes them on."""
+    return [f"--{name.replace('_', '-')}" for name, is_set in given.items() if is_set]
+
+
 def start(home: str) -> socket.socket:
     """A connection to the home's daemon, whoever ends up starting it."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         # Whoever holds the lock without listening is on its way up, or on its way down.
         free = locate.locked_socket(home) is None
-        if connection := _attempt(home, deadline) if free else locate.find(home):
+        connection = (locate.wake(home) or _attempt(home, deadline)) if free else locate.find(home)
+        if connection:
             return connection
         time.sleep(_POLL)
     raise RetinueError(
         "unreachable",
-        f"The daemon did not answer within {PATIENCE:.0f} s. See {places.log_path(home)}.",
+        f"The daemon did not answer within {PATIENCE:.0f} s. See `retinue logs`.",
     )
 
 
@@ -81,7 +87,7 @@ def _attempt(home: str, deadline: float) -> socket.socket | None:
     raise RetinueError(
         "unreachable",
         f"The daemon could not start (status {daemon.returncode}). "
-        + (cause.removeprefix("retinue: ") or f"See {places.log_path(home)}."),
+        + (cause.removeprefix("retinue: ") or "See `retinue logs`."),
     )
 
 

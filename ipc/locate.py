@@ -10,15 +10,24 @@ from retinue.ipc.wire import RetinueError
 
 
 def find(home: str) -> socket.socket | None:
-    """A connection to the home's daemon, if one is listening."""
+    """A connection to the home's daemon, if one is listening. This never starts one."""
     expected = places.socket_path(home)
-    if connection := _dial(expected):
+    # To dial systemd's socket would start the daemon, so there the lock is asked instead.
+    if expected != service_socket(home) and (connection := dial(expected)):
         return connection
+    return _reach(locked_socket(home), expected)
+
+
+def wake(home: str) -> socket.socket | None:
+    """A connection that systemd starts the daemon for, if it listens for this home."""
+    return _reach(service_socket(home), places.socket_path(home))
+
+
+def _reach(actual: str | None, expected: str) -> socket.socket | None:
     # Cron and SSH lack XDG_RUNTIME_DIR, so they expect the socket somewhere else.
-    actual = locked_socket(home)
-    if not actual or actual == expected or not (connection := _dial(actual)):
+    if not actual or not (connection := dial(actual)):
         return None
-    if os.environ.get("RETINUE_SOCKET"):
+    if actual != expected and os.environ.get("RETINUE_SOCKET"):
         connection.close()
         raise RetinueError(
             "unreachable",
@@ -28,8 +37,16 @@ def find(home: str) -> socket.socket | None:
     return connection
 
 
+def service_socket(home: str) -> str | None:
+    """Where systemd listens for this home, or did when the daemon last ran."""
+    try:
+        return os.readlink(places.service_link(home))
+    except OSError:
+        return None
+
+
 def locked_socket(home: str) -> str | None:
-    """What the lock's holder has written in it so far. None if nobody holds it."""
+    """Where the lock's holder listens: empty as it starts or stops. None if nobody holds it."""
     try:
         with open(places.lock_path(home), "rb") as lock:
             try:
@@ -50,7 +67,7 @@ def credentials(connection: socket.socket) -> tuple[int, int]:
     return pid, uid
 
 
-def _dial(path: str) -> socket.socket | None:
+def dial(path: str) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.connect(path)

@@ -50,6 +50,11 @@ def lock_path(home: str) -> str:
     return f"{home}/run/daemon.lock"
 
 
+def service_link(home: str) -> str:
+    """A link to the socket that systemd listens on for this home, if it is installed."""
+    return f"{home}/run/service"
+
+
 def log_path(home: str) -> str:
     return f"{home}/logs/daemon.log"
 

@@ -54,10 +54,17 @@ class Home:
             config.rewrite(self.path / ".gitignore", lambda text: text or _GITIGNORE)
 
     def secrets(self, *wanted: str) -> dict[str, str]:
-        """Those that are set, in the environment or else in `secrets.env`."""
-        saved = _parse_env(config.read_linked(self.secrets_file))
-        found = {name: (os.environ.get(name) or saved.get(name) or "").strip() for name in wanted}
+        """Those that are set, in the environment, else as a systemd credential, else saved."""
+        saved = self.saved_secrets()
+        found = {
+            name: (os.environ.get(name) or _credential(name) or saved.get(name, "")).strip()
+            for name in wanted
+        }
         return {name: value for name, value in found.items() if value}
+
+    def saved_secrets(self) -> dict[str, str]:
+        saved = _parse_env(config.read_linked(self.secrets_file))
+        return {name: value for name, value in saved.items() if value}
 
     def save_secret(self, name: str, value: str) -> None:
         if not re.fullmatch(r"[\w.:/+=-]+", value, re.ASCII):
@@ -117,6 +124,11 @@ class Home:
 
     def _is_agent(self, name: str) -> bool:
         return names.is_name(name) and (self.agents / name).is_dir()
+
+
+def _credential(name: str) -> str:
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return disk.read_text(Path(folder, name)) if folder and name.isidentifier() else ""
 
 
 @lru_cache(maxsize=1)

@@ -1,0 +1,32 @@
+"""Ending a tool the way that every `retinue` command ends."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from retinue.agents.profile import disk
+from retinue.ipc import places
+from retinue.ipc.cli import output
+from retinue.ipc.wire import RetinueError
+
+_STATUS_OF_KIND = {"unreachable": places.EXIT_UNREACHABLE, "settings": places.EXIT_SETTINGS}
+
+
+def run(tool: Callable[[], object]) -> int:
+    try:
+        tool()
+    except KeyboardInterrupt:
+        return places.EXIT_INTERRUPTED
+    except BrokenPipeError:  # as in `retinue logs | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return places.EXIT_FAILED
+    except OSError as error:
+        return _fail(disk.failure(error.filename or "a file", error))
+    except RetinueError as error:
+        return _fail(error)
+    return 0
+
+
+def _fail(error: RetinueError) -> int:
+    output.note(f"retinue: {error}")
+    return _STATUS_OF_KIND.get(error.kind, places.EXIT_FAILED)

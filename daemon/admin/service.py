@@ -1,0 +1,144 @@
+"""`retinue service`: handing a home's daemon over to systemd, and taking it back."""
+
+import argparse
+import os
+from pathlib import Path
+
+from retinue.agents.profile import config, disk
+from retinue.agents.profile.home import Home
+from retinue.agents.runtime import API_KEY, BASE_URL
+from retinue.daemon import claim
+from retinue.daemon.admin import units
+from retinue.daemon.admin.running import run
+from retinue.ipc import places
+from retinue.ipc.cli import ask, output
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import RetinueError
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="retinue service")
+    parser.add_argument("verb", choices=("install", "uninstall"))
+    for flag in ("--dry-run", "--json", "--yes"):
+        parser.add_argument(flag, action="store_true")
+    options = parser.parse_args(arguments)
+    verb = _preview if options.dry_run else _install if options.verb == "install" else _uninstall
+    os.umask(0o077)
+    return run(lambda: verb(Cli(None, options.json, options.yes), places.home_path()))
+
+
+def _preview(cli: Cli, path: str) -> None:
+    texts = units.render(path)
+    listing = "\n".join(f"# {units.folder() / name}\n{text}" for name, text in texts.items())
+    cli.report({"folder": str(units.folder()), "units": texts}, listing)
+    _mention_what_stays_behind(Home(Path(path)))
+
+
+def _install(cli: Cli, path: str) -> None:
+    texts = units.render(path)
+    home = Home(Path(path))
+    home.settings.load()  # or a working daemon would be stopped for one that cannot start
+    _require_systemd()
+    previous = _confirm_ownership(cli, path, "replaces")
+    home.prepare()
+    _offer_to_save_the_key(cli, home)
+    _mention_what_stays_behind(home)
+
+    for name, text in texts.items():
+        _write(units.folder() / name, text)
+    if previous:
+        _stop_units(previous)
+    claim.evict(home.path)
+    units.systemctl("enable", *(str(units.folder() / name) for name in units.NAMES))
+    units.systemctl("daemon-reload")
+    for name in units.NAMES:
+        if units.show(name, "ActiveState") == "failed":
+            units.systemctl("reset-failed", name)
+    claim.record_service(home.path, Path(places.socket_path(path)))
+    pid = _start(cli)
+
+    if not units.lingers():
+        output.warn("The service stops when you log out. `loginctl enable-linger` keeps it going.")
+    result = {"folder": str(units.folder()), "units": texts, "pid": pid}
+    cli.report(result, f"Installed {units.SERVICE} in {units.folder()}. It is running (pid {pid}).")
+
+
+def _uninstall(cli: Cli, path: str) -> None:
+    if not (installed := _confirm_ownership(cli, path, "removes")):
+        cli.report({"removed": []}, "The service is not installed.")
+        return
+    _require_systemd()
+    _stop_units(installed)
+    files = [file for name in units.NAMES if (file := units.folder() / name).exists()]
+    units.systemctl("disable", *(file.name for file in files))
+    for file in files:
+        file.unlink(missing_ok=True)
+    units.systemctl("daemon-reload")
+    outcome = "Removed the service. Your agents stay, and the daemon starts on demand again."
+    cli.report({"removed": list(map(str, files))}, outcome)
+
+
+def _require_systemd() -> None:
+    if not units.has_user_bus():
+        raise RetinueError(
+            "failed",
+            "`systemctl --user` cannot reach your systemd, so nothing was changed. Log in as this "
+            "user, not through su or sudo; or run `loginctl enable-linger` and set "
+            f"XDG_RUNTIME_DIR=/run/user/{os.getuid()}. Retinue also works without the service.",
+        )
+
+
+def _confirm_ownership(cli: Cli, path: str, action: str) -> units.Installed | None:
+    installed = units.installed()
+    if installed and installed.home != path:
+        whose = f"serves another home, {installed.home}" if installed.home else "is not Retinue's"
+        cli.confirm(f"{units.folder() / units.SERVICE} {whose}. This {action} it.")
+    return installed
+
+
+def _offer_to_save_the_key(cli: Cli, home: Home) -> None:
+    key = os.environ.get(API_KEY, "").strip()
+    if not key or API_KEY in home.saved_secrets():
+        return
+    question = f"The service will not have this shell's {API_KEY}. Save it in {home.secrets_file}?"
+    if cli.yes or ask.yes_or_no(question):
+        home.save_secret(API_KEY, key)
+        output.note(f"Saved {API_KEY} in {home.secrets_file}.")
+
+
+def _mention_what_stays_behind(home: Home) -> None:
+    saved = places.fingerprints(home.saved_secrets())
+    for name, fingerprint in places.fingerprints(os.environ).items():
+        if saved.get(name) != fingerprint:
+            file = home.secrets_file if name in (API_KEY, BASE_URL) else home.settings.file
+            output.warn(f"The service will not have this shell's {name}. Put it in {file}.")
+
+
+def _write(file: Path, text: str) -> None:
+    disk.make_folder(file.parent)
+    if file.is_symlink() and not file.is_file():
+        raise RetinueError("refused", f"{file} is masked. `systemctl --user unmask` undoes that.")
+    config.rewrite(file, lambda _: text)
+
+
+def _stop_units(installed: units.Installed) -> None:
+    # The socket first, or a client could start the service again.
+    for name in (units.SOCKET, units.SERVICE):
+        if units.show(name, "ActiveState") != "inactive":
+            units.systemctl("stop", name)
+    if installed.home:
+        Path(places.service_link(installed.home)).unlink(missing_ok=True)
+
+
+def _start(cli: Cli) -> int:
+    """The process that answers, once it is known to be systemd's."""
+    advice = f"`systemctl --user status {units.SERVICE}` says why."
+    try:
+        units.systemctl("start", units.SOCKET, units.SERVICE)
+    except RetinueError as error:
+        raise RetinueError("failed", f"{error} {advice}") from None
+    with cli.client as client:
+        pid: int = client.call("daemon/status")["pid"]
+    if str(pid) != units.show(units.SERVICE, "MainPID"):
+        raise RetinueError("failed", f"The daemon that answers is not the service's. {advice}")
+    return pid

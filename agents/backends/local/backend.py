@@ -12,6 +12,8 @@ from retinue.agents.messages import Emit, Model, ModelInfo, Reply, Request, Tier
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import LocalSettings, Settings
 
+_LONGEST_FROM_SMOLLM = 512
+
 
 class Servers:
     """Agents that want the same model and window share one server."""
@@ -53,9 +55,9 @@ class LocalModel:
         return ModelInfo(self.server.source.name, self.server.window, small=True, images=False)
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
-        if self.server.source.converted:
-            request = with_cues(request)
         # A small model that begins to repeat itself goes on for as long as it may.
         longest = min(self.settings.model.max_tokens, self.server.window // 4)
+        if self.server.source.converted:
+            request, longest = with_cues(request), min(longest, _LONGEST_FROM_SMOLLM)
         async with self.server.in_use(self.settings.local.idle_seconds, emit) as api:
             return await api.fixed_model(self.info, longest).respond(request, emit)

@@ -25,11 +25,16 @@ _FAILED = "\nThis failed. The error: {}\nTell me that it failed, in one short se
 def with_cues(request: Request) -> Request:
     messages = [Message(each.role, tuple(_retold(each))) for each in request.messages]
     words = request.messages[-1].text  # none after a tool's result
-    tools = [tool for tool in request.tools if words and _is_due(tool, words)]
+    # A sub-agent is handed the best passages. Told to call a tool as well, it rambles in the call.
+    has_material = any(
+        isinstance(block, Context) and block.source == "attachment"
+        for block in request.messages[-1].blocks
+    )
+    tools = [tool for tool in request.tools if words and _is_due(tool, words, has_material)]
     return Request(request.system, messages, tools)
 
 
-def _is_due(tool: ToolSpec, words: str) -> bool:
+def _is_due(tool: ToolSpec, words: str, has_material: bool) -> bool:
     match tool.name:
         case "memory_write":
             return bool(_ASKS_TO_REMEMBER.search(words))
@@ -38,6 +43,8 @@ def _is_due(tool: ToolSpec, words: str) -> bool:
             return bool(
                 re.search(rf"\b({'|'.join(map(re.escape, names))})\b", words, re.IGNORECASE)
             )
+        case "file_read" | "file_list" | "file_search":
+            return not has_material
     return True
 
 

@@ -10,6 +10,7 @@ from retinue.agents.backends.pool import Backends
 from retinue.agents.messages import Context, Message, Request, Text, ToolCall, ToolResult, ToolSpec
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import Settings
+from retinue.agents.worker.specs import READING
 from retinue.ipc.wire import RetinueError
 
 TOOLS = [
@@ -73,3 +74,10 @@ def test_smollm_reads_a_result_as_text_and_must_then_answer():
     asked, result = (block["text"] for block in message["content"])
     assert (asked, sent["tools"]) == ("Remember: tea.", [])
     assert "Saved." in result
+
+
+def test_a_sub_agent_that_has_its_passages_is_offered_no_reading_tool():
+    question = Text("Which formats?")
+    with_passages = Message("user", (Context("Passages", "attachment"), question))
+    assert with_cues(Request("", [with_passages], READING)).tools == []
+    assert with_cues(Request("", [Message("user", (question,))], READING)).tools == list(READING)

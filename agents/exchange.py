@@ -118,11 +118,12 @@ class Exchange:
         attached = [block for attachment in ask.attachments for block in attachment.blocks()]
         names = [scrub(attachment.name) for attachment in ask.attachments]
         if ask.session is None:
-            role = profile.targets.check_role(ask.role) if ask.role else None
+            sessions.create(db, self.session, "", scope.origin, scope.settings.identity.role)
+        if is_first := ask.session is None or sessions.is_blank(db, self.session):
             title = sessions.title_from(secrets.mask(ask.title or ask.text.strip() or names[0]))
-            sessions.create(
-                db, self.session, title, scope.origin, role or scope.settings.identity.role
-            )
+            sessions.update(db, self.session, title=title)
+            if ask.role:
+                sessions.update(db, self.session, role=profile.targets.check_role(ask.role))
         else:
             sessions.settle(db, self.session)
         if ask.dir is not None:
@@ -135,12 +136,12 @@ class Exchange:
             raise RetinueError(
                 "refused", f"This session keeps its role, {role}. Start a new one for {ask.role}."
             )
-        if ask.session is None and (waiting := changes.count_proposed(db)):
+        if is_first and (waiting := changes.count_proposed(db)):
             noun = "change is" if waiting == 1 else "changes are"
             opened.sources.warnings.append(
                 f"{waiting} proposed {noun} waiting in `retinue changes`."
             )
-        if ask.session is None and (advice := scope.runtime.advice(scope.settings)):
+        if is_first and (advice := scope.runtime.advice(scope.settings)):
             opened.sources.warnings.append(advice)
         words = [Text(ask.text)] if ask.text.strip() else []
         message = Message("user", (*opened.sources.news(opened.snapshot.added), *attached, *words))

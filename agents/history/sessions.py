@@ -21,6 +21,9 @@ from retinue.ipc.wire import RetinueError
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check before you repeat it."
 
+# A session whose id was handed out ahead of a first message that has yet to come.
+_BLANK = "(origin = 'chat' AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id))"
+
 
 @dataclass(frozen=True)
 class Session:
@@ -71,6 +74,16 @@ def create(db: Db, id: str, title: str, origin: str, role: str | None = None) ->
     )
 
 
+def create_blank(db: Db, role: str | None) -> Session:
+    create(db, id := new_id(), "", "chat", role)
+    return get(db, id)
+
+
+def is_blank(db: Db, id: str) -> bool:
+    query = f"SELECT 1 FROM sessions WHERE id = ? AND {_BLANK}"
+    return db.execute(query, (id,)).fetchone() is not None
+
+
 def get(db: Db, id: str) -> Session:
     row = db.execute("SELECT * FROM sessions WHERE id = ?", (id,)).fetchone()
     if row is None:
@@ -82,14 +95,15 @@ def get(db: Db, id: str) -> Session:
 
 def recent(db: Db, with_tasks: bool = False, limit: int | None = None) -> list[Session]:
     rows = db.execute(
-        "SELECT * FROM sessions WHERE ? OR origin != 'task' ORDER BY updated DESC LIMIT ?",
+        f"SELECT * FROM sessions WHERE (? OR origin != 'task') AND NOT {_BLANK}"
+        " ORDER BY updated DESC LIMIT ?",
         (with_tasks, limit or -1),
     )
     return [Session(**row) for row in rows]
 
 
 def count(db: Db) -> int:
-    return int(db.execute("SELECT count(*) FROM sessions").fetchone()[0])
+    return int(db.execute(f"SELECT count(*) FROM sessions WHERE NOT {_BLANK}").fetchone()[0])
 
 
 def update(db: Db, id: str, /, **columns: str | int | None) -> None:

@@ -6,7 +6,14 @@ from retinue.agents.messages import Event, Notice
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import session as api
-from retinue.ipc.protocol.base import Done
+from retinue.ipc.protocol.base import Done, Params
+
+
+@serves(api.CREATE)
+async def create(call: Call, params: Params) -> api.Session:
+    async with call.profile(params) as profile:
+        role = profile.settings.load().identity.role
+        return api.Session.model_validate(await profile.db.run(sessions.create_blank, role))
 
 
 @serves(api.LIST)

@@ -94,6 +94,13 @@ class Compacted(Shape):
     warnings: list[str]
 
 
+CREATE = Method(
+    "session/create",
+    Params,
+    Session,
+    "Get a session's id ahead of its first message, which gives it its title and may choose its "
+    "role. Until then it is not listed.",
+)
 LIST = Method("session/list", ListSessions, Sessions, "List an agent's sessions.")
 SHOW = Method("session/show", ShowSession, Transcript, "A session's whole transcript.")
 WATCH = Method("session/watch", InSession, Watched, "The turn so far; its events follow.")

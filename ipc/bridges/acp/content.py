@@ -1,0 +1,113 @@
+"""A prompt's blocks, parted into the owner's own words and attachments."""
+
+import base64
+import mimetypes
+import os
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from acp import schema
+
+from retinue.ipc.cli import files
+from retinue.ipc.credentials import holds_private_key
+from retinue.ipc.wire import Json, RetinueError, scrub
+
+Block = (
+    schema.TextContentBlock
+    | schema.ImageContentBlock
+    | schema.AudioContentBlock
+    | schema.ResourceContentBlock
+    | schema.EmbeddedResourceContentBlock
+)
+
+MAX_TEXT_BYTES = 200_000
+MAX_IMAGE_BYTES = 3_932_160  # The Messages API's 5 MiB, before base64.
+
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LOCAL_FILE = re.compile(r"(?:file:(?://(?:localhost)?)?)?(/(?!/)[^?#]*)", re.IGNORECASE)
+
+
+def words(blocks: Sequence[Block]) -> str:
+    return "\n".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
+
+
+def attachments(blocks: Sequence[Block]) -> tuple[list[Json], list[str]]:
+    """With a warning for each that is left out: some editors attach the open file unasked."""
+    attached, warnings = [], []
+    for block in blocks:
+        try:
+            if not isinstance(block, schema.TextContentBlock):
+                attached.append(_attachment(block))
+        except RetinueError as error:
+            warnings.append(f"An attachment was left out. {error}")
+    return attached, warnings
+
+
+def _attachment(block: Block) -> Json:
+    match block:
+        case schema.ImageContentBlock():
+            name = _name(block.uri or "image")
+            return {"name": name, "media_type": block.mime_type, "data": block.data}
+        case schema.EmbeddedResourceContentBlock():
+            return _embedded(block.resource)
+        case schema.ResourceContentBlock():
+            return _linked(block.uri)
+    raise RetinueError("invalid", "An agent takes text and images, but no audio.")
+
+
+def _embedded(resource: schema.TextResourceContents | schema.BlobResourceContents) -> Json:
+    name = _name(resource.uri)
+    if isinstance(resource, schema.TextResourceContents):
+        _refuse_key(name, scrub(resource.text).encode())
+        return {"name": name, "text": resource.text}
+    try:
+        return _packed(name, resource.mime_type or "text/plain", base64.b64decode(resource.blob))
+    except ValueError:
+        raise RetinueError("invalid", f"The data of {name} is not base64.") from None
+
+
+def _linked(uri: str) -> Json:
+    name, path = _name(uri), _path(uri)
+    if path is None or os.path.isdir(path):
+        return {"name": name, "text": f"A link to {name}. What it leads to is not attached."}
+    media_type = mimetypes.guess_type(path)[0] or ""
+    if media_type in _IMAGES and os.path.isfile(path):
+        return _packed(name, media_type, _read_image(path))
+    return {"name": name, "text": files.read_text(path, MAX_TEXT_BYTES)}
+
+
+def _name(uri: str) -> str:
+    """What the model is to call it, with any range of lines. Refuses a place for credentials."""
+    if (path := _path(uri)) is None:
+        return uri
+    files.refuse_credentials(path)
+    _, mark, lines = uri.partition("#")
+    return f"{path}{mark}{lines}"
+
+
+def _path(uri: str) -> str | None:
+    match = _LOCAL_FILE.match(scrub(uri))
+    path = match and unquote(match[1], errors="surrogateescape")
+    return path if path and "\0" not in path else None
+
+
+def _read_image(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_IMAGE_BYTES + 1)
+    except OSError as error:
+        raise RetinueError("invalid", f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_IMAGE_BYTES:
+        raise RetinueError("too_large", f"{path} is over {MAX_IMAGE_BYTES:,} bytes. Shrink it.")
+    return data
+
+
+def _packed(name: str, media_type: str, data: bytes) -> Json:
+    _refuse_key(name, data)
+    return {"name": name, "media_type": media_type, "data": base64.b64encode(data).decode()}
+
+
+def _refuse_key(name: str, data: bytes) -> None:
+    if holds_private_key(data):
+        raise RetinueError("refused", f"{name} holds a private key. Use a copy without it.")

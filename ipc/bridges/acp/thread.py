@@ -1,0 +1,208 @@
+"""One of the editor's conversations.
+
+Its id is that of its session. It has a connection to itself and takes its prompts one at a time,
+so whatever arrives on that connection belongs to the current prompt.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from acp import schema
+
+from retinue.ipc import slash
+from retinue.ipc.async_client import AsyncClient
+from retinue.ipc.bridges.acp import content, review, updates
+from retinue.ipc.bridges.acp.choices import Choices
+from retinue.ipc.bridges.acp.content import Block
+from retinue.ipc.bridges.acp.editor import Editor
+from retinue.ipc.bridges.acp.turn import Turn, new_step
+from retinue.ipc.wire import Json, RetinueError
+
+_STOP_REASONS: dict[str, schema.StopReason] = {
+    "max_tokens": "max_tokens",
+    "max_steps": "max_turn_requests",
+    "refusal": "refusal",
+}
+_SPENDING = (
+    schema.PermissionOption(option_id="yes", name="Use it in this thread", kind="allow_once"),
+    schema.PermissionOption(option_id="no", name="Do not", kind="reject_once"),
+)
+
+
+class Thread:
+    def __init__(self, editor: Editor, agent: str, folder: str) -> None:
+        self.id = editor.thread
+        self._editor = editor
+        self._folder: str | None = folder
+        self._chat = slash.Conversation(agent, self.id)
+        self._daemon = AsyncClient(name="acp", on_approval=self._on_approval)
+        self.choices = Choices(self._daemon, self._chat)
+        self._prompts: dict[Turn, asyncio.Task[schema.StopReason]] = {}
+        self._one_at_a_time = asyncio.Lock()
+        self._current: Turn | None = None
+        self._warned: set[str] = set()
+
+    def offer_commands(self) -> None:
+        self._editor.show(updates.commands())
+
+    async def replay(self) -> None:
+        chat = self._chat
+        transcript = await self._daemon.call("session/show", agent=chat.agent, session=chat.session)
+        self._editor.show(*updates.history(transcript))
+        await self._editor.flush()
+
+    async def choose(self, option: str, value: str) -> None:
+        await self.choices.refresh()
+        self.choices.choose(option, value)
+        self._show_choices()
+
+    async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
+        turn = Turn(self._editor, self._daemon)
+        task = self._prompts[turn] = asyncio.create_task(self._take(turn, blocks))
+        task.add_done_callback(lambda _: self._prompts.pop(turn))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:  # The editor withdrew the request.
+            turn.cancelled.set()
+            raise
+
+    async def cancel(self) -> None:
+        """End the prompts that have come so far, and no later one."""
+        for turn in self._prompts:
+            turn.cancelled.set()
+        if self._prompts:
+            await asyncio.wait(self._prompts.values())
+
+    async def close(self) -> None:
+        """A running turn goes on in the daemon."""
+        for task in self._prompts.values():
+            task.cancel()
+        await self.cancel()
+        await self._daemon.close()
+        self._editor.close()
+
+    async def _on_approval(self, request: Json) -> str:
+        return await self._current.on_approval(request) if self._current else "deny"
+
+    async def _take(self, turn: Turn, blocks: Sequence[Block]) -> schema.StopReason:
+        async with self._one_at_a_time:
+            self._current, self._daemon.on_event = turn, turn.on_event
+            shown = self.choices.options(), self.choices.title
+            stop: schema.StopReason = "cancelled"
+            try:
+                stop = await self._answer(turn, blocks)
+            except RetinueError:
+                if not turn.cancelled.is_set():
+                    await self._wind_up(turn)
+                    raise
+            if stop != "cancelled":  # A stopping daemon cancels too, and a call would restart it.
+                with contextlib.suppress(RetinueError):  # Stale menus must not fail an answer.
+                    await self.choices.refresh()
+            if shown != (self.choices.options(), self.choices.title):
+                self._show_choices()
+            await self._wind_up(turn)
+            return "cancelled" if turn.cancelled.is_set() else stop
+
+    async def _wind_up(self, turn: Turn) -> None:
+        turn.end()
+        self._current = self._daemon.on_event = None
+        await self._editor.flush()
+
+    async def _answer(self, turn: Turn, blocks: Sequence[Block]) -> schema.StopReason:
+        text = content.words(blocks)
+        if turn.cancelled.is_set():
+            return "cancelled"
+        if slash.is_command(text):
+            await self._command(turn, text)
+            return "end_turn"
+        attachments, warnings = await asyncio.to_thread(content.attachments, blocks)
+        for warning in (*sorted(set(self._daemon.warnings) - self._warned), *warnings):
+            self._editor.warn(warning)
+        self._warned.update(self._daemon.warnings)
+        message = {"text": text, "attachments": attachments}
+        try:
+            answer = await self._send(turn, message)
+        except RetinueError as error:
+            if error.kind != "confirm":
+                raise
+            if not await self._confirm(turn, str(error)):
+                return "end_turn"
+            answer = await self._send(turn, message)
+        turn.end()
+        if answer["window_tokens"]:
+            used, size = answer["context_tokens"], answer["window_tokens"]
+            self._editor.show(schema.UsageUpdate(used=used, size=size))
+        await review.conclude(answer, turn, self._editor, self._daemon)
+        if answer["status"] == "cancelled":
+            return "cancelled"
+        return _STOP_REASONS.get(answer["stop_reason"], "end_turn")
+
+    async def _send(self, turn: Turn, message: Json) -> Json:
+        chat, choices = self._chat, self.choices
+        params = message | {"agent": chat.agent, "session": chat.session, "tier": chat.tier}
+        params |= {"role": choices.wanted_role, "confirm": choices.confirmed}
+        try:
+            return await turn.send(params | {"dir": self._folder})
+        except RetinueError as error:
+            if turn.started or not self._folder or error.kind not in ("refused", "not_found"):
+                raise
+            turn.on_start = f"{error} The conversation goes on without it."
+        # Nothing was stored. If the message is accepted without the folder, that was the cause.
+        try:
+            return await turn.send(params | {"dir": None})
+        finally:
+            if turn.started:
+                self._folder = None
+
+    async def _confirm(self, turn: Turn, consequence: str) -> bool:
+        step = new_step(consequence, "other")
+        self.choices.confirmed = agreed = await turn.ask(step, _SPENDING) == "yes"
+        turn.settle(step, done=agreed)
+        if not agreed:
+            self.choices.use_tier(None)
+            self._editor.say("Nothing was sent. This thread is back on the agent's own tier.")
+        return agreed
+
+    async def _command(self, turn: Turn, text: str) -> None:
+        loop, chat = asyncio.get_running_loop(), self._chat
+        before, tier = chat.session, chat.tier
+
+        def call(method: str, **params: object) -> Any:
+            calling = self._daemon.call(method, **params)
+            return asyncio.run_coroutine_threadsafe(calling, loop).result()
+
+        async def hang_up_when_asked() -> None:
+            await turn.cancelled.wait()
+            await self._daemon.close()  # A command has no turn to cancel.
+
+        cancelling = asyncio.create_task(hang_up_when_asked())
+        try:
+            self._editor.say(await asyncio.to_thread(slash.run, text, call, chat))
+        finally:
+            cancelling.cancel()
+        if chat.tier != tier:
+            self.choices.confirmed = False
+        if chat.session != before:
+            await self._move()
+
+    async def _move(self) -> None:
+        """A command has left the session, which the protocol has no way to tell an editor."""
+        chat = self._chat
+        self.choices.forget_session()
+        if chat.session is None:
+            chat.session = (await self._daemon.call("session/create", agent=chat.agent))["id"]
+        if chat.session != self.id:
+            self._editor.say(
+                f"\n\nThis thread now goes on in session `{chat.session}`. Once you close it, "
+                "look there: reopened, the thread is its first session again."
+            )
+
+    def _show_choices(self) -> None:
+        self._editor.show(
+            schema.ConfigOptionUpdate(config_options=[*self.choices.options()]),
+            schema.CurrentModeUpdate(current_mode_id=self.choices.modes().current_mode_id),
+        )
+        if self.choices.title:
+            self._editor.show(schema.SessionInfoUpdate(title=self.choices.title))

@@ -1,0 +1,120 @@
+"""What the daemon reports, in the forms that an editor draws."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from acp import schema
+
+from retinue.ipc import slash
+from retinue.ipc.wire import Json
+
+Update = (
+    schema.UserMessageChunk
+    | schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+    | schema.AvailableCommandsUpdate
+    | schema.ConfigOptionUpdate
+    | schema.CurrentModeUpdate
+    | schema.SessionInfoUpdate
+    | schema.UsageUpdate
+)
+
+_KINDS: dict[str, schema.ToolKind] = {
+    "file_read": "read",
+    "file_list": "read",
+    "memory_read": "read",
+    "skill": "read",
+    "file_search": "search",
+    "memory_search": "search",
+    "file_write": "edit",
+    "file_edit": "edit",
+    "memory_write": "edit",
+    "identity_update": "edit",
+    "shell": "execute",
+}
+_SUBJECTS = ("command", "query", "path", "question", "target", "file", "name")
+_TITLE_LENGTH = 100
+
+
+def said(text: str) -> schema.AgentMessageChunk:
+    return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
+
+
+def thought(text: str) -> schema.AgentThoughtChunk:
+    return schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text))
+
+
+def verbatim(text: str, language: str = "") -> schema.ContentToolCallContent:
+    """Editors read content as Markdown. The text cannot close a fence longer than any in it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    block = "\n".join([fence + language, text.removesuffix("\n"), fence])
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=block))
+
+
+def tool_call(id: str, name: str, input: Json, folder: str | None) -> schema.ToolCallStart:
+    subject = next((str(input[key]) for key in _SUBJECTS if input.get(key)), "")
+    title = " ".join(f"{name} {subject}".split())
+    call = schema.ToolCallStart(
+        tool_call_id=id,
+        title=title if len(title) <= _TITLE_LENGTH else f"{title[: _TITLE_LENGTH - 1]}…",
+        kind=_KINDS.get(name, "other"),
+        status="in_progress",
+        raw_input=input,
+    )
+    if folder and name in ("file_read", "file_write", "file_edit") and "path" in input:
+        path = os.path.join(folder, str(input["path"]))
+        call.locations = [schema.ToolCallLocation(path=path)]
+        if name == "file_edit" and {"old", "new"} <= input.keys():
+            old, new = str(input["old"]), str(input["new"])
+            call.content = [schema.FileEditToolCallContent(path=path, old_text=old, new_text=new)]
+    return call
+
+
+def tool_result(call: schema.ToolCallStart, text: str, failed: bool) -> schema.ToolCallProgress:
+    return schema.ToolCallProgress(
+        tool_call_id=call.tool_call_id,
+        status="failed" if failed else "completed",
+        content=[*(call.content or ()), verbatim(text)],
+    )
+
+
+def question(call: schema.ToolCallStart) -> schema.ToolCallUpdate:
+    """The whole call again, since some editors draw a permission request from that alone."""
+    return schema.ToolCallUpdate(
+        tool_call_id=call.tool_call_id,
+        title=call.title,
+        kind=call.kind,
+        status="pending",
+        content=call.content,
+        locations=call.locations,
+        raw_input=call.raw_input,
+    )
+
+
+def history(transcript: Json) -> Iterator[Update]:
+    for message in transcript["messages"]:
+        id = f"{transcript['id']}-{message['seq']}"
+        attached = [f"[Attached: {name}]" for name in message["attachments"]]
+        if text := "\n\n".join(filter(None, [message["text"], *attached])):
+            content = schema.TextContentBlock(text=text)
+            if message["role"] == "user":
+                yield schema.UserMessageChunk(content=content, message_id=id)
+            else:
+                yield schema.AgentMessageChunk(content=content, message_id=id)
+        for step in message["tools"]:
+            yield (call := tool_call(step["id"], step["name"], step["input"], transcript["dir"]))
+            if step["result"] is not None:
+                yield tool_result(call, step["result"], step["is_error"])
+
+
+def commands() -> schema.AvailableCommandsUpdate:
+    offered = []
+    for name, command in slash.COMMANDS.items():
+        offered.append(described := schema.AvailableCommand(name=name, description=command.summary))
+        if command.usage:
+            hint = schema.UnstructuredCommandInput(hint=command.usage)
+            described.input = schema.AvailableCommandInput(hint)
+    return schema.AvailableCommandsUpdate(available_commands=offered)

@@ -44,10 +44,10 @@ class HostedBackend(LoopBackend):
     secrets: Mapping[str, str]
 
     async def model(self, tier: Tier, emit: Emit) -> Model:
-        api = await self.clients.get(self._url(), self._key())
+        api = await self.clients.get(self.url(), self.key())
         return await api.model(getattr(self.settings, tier), self.settings)
 
-    def _url(self) -> str:
+    def url(self) -> str:
         url = self.secrets.get("ANTHROPIC_BASE_URL", "").strip() or DEFAULT_URL
         if not re.match(r"https?://[^/]", url, re.IGNORECASE):
             raise RetinueError(
@@ -55,7 +55,7 @@ class HostedBackend(LoopBackend):
             )
         return url
 
-    def _key(self) -> str:
+    def key(self) -> str:
         key = self.secrets.get("ANTHROPIC_API_KEY", "").strip()
         if not key:
             raise RetinueError(

@@ -16,12 +16,12 @@ from retinue.ipc.wire import RetinueError
 
 UNLIMITED = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
 
-_EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
+EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
 _FOR_THE_HUB = re.compile(r"HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE")
 
 
 async def obtain(entries: Sequence[str], home: Path, supervisor: Supervisor, emit: Emit) -> Source:
-    if not all(map(find_spec, _EXTRA)):
+    if not all(map(find_spec, EXTRA)):
         raise RetinueError(
             "model",
             "The local model needs Retinue's extra `local`. In Retinue's source folder, with the "

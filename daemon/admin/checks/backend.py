@@ -50,7 +50,7 @@ def check(patient: Patient) -> Iterator[Finding]:
 
 def _hosted(settings: Settings, model: str, secrets: dict[str, str]) -> Finding:
     backend = hosted.HostedBackend(hosted.Clients(), settings.model, secrets)
-    url, key = backend._url(), backend._key()
+    url, key = backend.url(), backend.key()
     try:
         _look_up(model, url, key)
     except CallFailed as failed:
@@ -90,7 +90,7 @@ def _look_up(model: str, url: str, key: str) -> None:
 
 
 def _local(entries: tuple[str, ...], home: Path) -> Finding:
-    if not all(map(find_spec, obtain._EXTRA)):
+    if not all(map(find_spec, obtain.EXTRA)):
         return Finding(
             "failed",
             "The local model needs the extra `local`. In Retinue's source folder, run "

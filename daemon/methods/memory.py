@@ -1,8 +1,9 @@
 from retinue.agents.history import search
-from retinue.agents.history.changes import OWNER
-from retinue.agents.profile import edits, forgetting, recall
+from retinue.agents.history.changes import OWNER, Author
+from retinue.agents.profile import edits, forgetting, recall, secrets
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile
+from retinue.agents.profile.screening import without_hidden
 from retinue.agents.profile.targets import MEMORY, SHARED
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
@@ -38,6 +39,21 @@ async def write(call: Call, params: api.Write) -> api.Written:
     async with call.profile(params) as profile:
         path = profile.targets.resolve(params.target, profile.settings.load().zone)
         return await write_as_owner(profile, path, edits.revise(params.base, params.text))
+
+
+@serves(api.PROPOSE)
+async def propose(call: Call, params: api.Propose) -> api.Written:
+    text = without_hidden(params.text)  # the owner can only approve what they can see
+    edit = edits.replace(params.old, text) if params.old else edits.append(text)
+    author = Author(_one_line(params.origin), comment=params.comment and _one_line(params.comment))
+    async with call.profile(params) as profile:
+        path = profile.targets.resolve(params.target, profile.settings.load().zone)
+        written = await profile.db.run(profile.files.propose, path, edit, author)
+    return api.Written(path=path, change=written.change)
+
+
+def _one_line(text: str) -> str:
+    return secrets.mask(" ".join(without_hidden(text).split()))
 
 
 @serves(api.SEARCH)

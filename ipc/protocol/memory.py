@@ -32,6 +32,15 @@ class Write(ShowMemory):
     """The text that was edited. Changes made since are kept, or the error's kind is `conflict`."""
 
 
+class Propose(ShowMemory):
+    text: str
+    old: str | None = None
+    """The exact text that `text` replaces. Unset, `text` is appended."""
+    origin: Annotated[str, Field(min_length=1, max_length=200)]
+    """Who is asking, as the owner will read it in the change."""
+    comment: Annotated[str, Field(max_length=1000)] | None = None
+
+
 class Written(Shape):
     path: str
     change: Change | None
@@ -88,5 +97,6 @@ class Forgotten(Shape):
 SHOW = Method("memory/show", ShowMemory, Memory, "Read memory.")
 ADD = Method("memory/add", Add, Written, "Add the owner's own words to memory.")
 WRITE = Method("memory/write", Write, Written, "Save the owner's edit of a memory file.")
+PROPOSE = Method("memory/propose", Propose, Written, "Propose a change, for the owner to approve.")
 SEARCH = Method("memory/search", Search, Hits, "Search notes and past sessions.")
 FORGET = Method("memory/forget", Forget, Forgotten, "Remove a fact from files, index and prompts.")

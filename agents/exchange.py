@@ -165,7 +165,7 @@ class Exchange:
         message = next(reversed(opened.messages.values()))
         if not info.images and any(isinstance(block, Image) for block in message.blocks):
             scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
-        tools = toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
+        tools = await toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
         self._conversation = StoredConversation(scope, opened, model, [tool.spec for tool in tools])
         turn = Turn(self._conversation, tools, self._emit, scope.settings.limits.steps)
         return await scope.backend.run(turn)

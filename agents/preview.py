@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from retinue.agents import prompt, view
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Request
+from retinue.agents.messages import Event, Notice, Request
 from retinue.agents.scope import Scope
 from retinue.agents.tools import toolbox
 
@@ -35,9 +35,12 @@ async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
     small = scope.runtime.backend_name(settings) == "local"
     parts = opened.sources.parts(opened.snapshot.taken, small)
     system = prompt.join(parts)
-    tools = [tool.spec for tool in toolbox.offer(scope, opened.sources, small)]
+    said: list[Event] = []
+    offered = await toolbox.offer(replace(scope, emit=said.append), opened.sources, small)
+    tools = [tool.spec for tool in offered]
     model = getattr(settings.model, settings.model.tier)
     if view.prefix_of(model, system, tools) != opened.session.prefix:
         opened.session = replace(opened.session, thinking_from=max(opened.messages, default=0) + 1)
     warnings = [*profile.settings.problems, *opened.sources.warnings]
+    warnings += [event.text for event in said if isinstance(event, Notice)]
     return Preview(parts, Request(system, opened.history(not small), tools), warnings)

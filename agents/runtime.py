@@ -7,6 +7,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from retinue.agents.backends.pool import Backends
+from retinue.agents.mcp.pool import McpServers
 from retinue.agents.messages import Backend, Emit, Notice
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.supervisor import Supervisor
@@ -20,6 +21,7 @@ class Runtime:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.supervisor = Supervisor(home.path)
+        self.mcp = McpServers(self.supervisor)
         self._backends = Backends(self.supervisor, home.path)
         self._gates: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
         self._writers: dict[asyncio.Event, Path] = {}  # writing or waiting; set when done
@@ -68,4 +70,5 @@ class Runtime:
         return self._gates.setdefault((key, width), asyncio.Semaphore(width))
 
     async def close(self) -> None:
+        await self.mcp.close()
         await self._backends.close()

@@ -1,9 +1,10 @@
 """Every setting and its default. The descriptions become the settings reference."""
 
-from typing import Annotated, Literal
+from string import Template
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from retinue.agents.messages import Tier
 from retinue.agents.profile.names import NAME_PATTERN
@@ -12,6 +13,10 @@ from retinue.ipc.wire import MAX_LINE
 
 BackendName = Literal["anthropic", "local"]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Folder = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
 def _known_zone(name: str) -> str:
@@ -92,6 +97,12 @@ class LimitSettings(Table):
     """Knowledge-base queries that one agent runs side by side."""
     approval_seconds: float = Field(300, gt=0)
     """How long a request for approval waits. No answer means no."""
+    mcp_wait_seconds: float = Field(5, ge=0)
+    """How long a turn waits for a new MCP server to list its tools, before going on without."""
+    mcp_call_seconds: float = Field(60, gt=0)
+    """How long an MCP server may take to start, or to answer a call."""
+    mcp_idle_seconds: float = Field(600, gt=0)
+    """How long an MCP server keeps running after its last use."""
 
 
 class KnowledgeBase(Table):
@@ -107,6 +118,40 @@ class KnowledgeBase(Table):
     """Whether its shell and scripts may use the network."""
     tier: Tier = "cheap"
     """The tier of its sub-agent."""
+
+
+class McpServer(Table):
+    command: tuple[Argument, ...] = ()
+    """A stdio server's program and arguments. No shell reads them."""
+    url: str | None = Field(None, pattern=r"^https?://[^\s/]\S*$")
+    """A Streamable HTTP server's address, in place of `command`."""
+    programs: tuple[Folder, ...] = ()
+    """Installations outside `/usr` that it runs from. They are readable, and on its `PATH`."""
+    read: tuple[Folder, ...] = ()
+    """Folders that it may read. A relative path starts at the agent's own folder."""
+    write: tuple[Folder, ...] = ()
+    """Folders that it may read and write."""
+    network: bool = False
+    """Whether it may use the network."""
+    env: dict[Variable, Argument] = {}
+    """Variables to set for it."""
+    secrets: tuple[Variable, ...] = ()
+    """The names in `secrets.env` that it gets, as variables."""
+    headers: dict[Header, str] = {}
+    """Sent to `url`. In a value, `${NAME}` stands for that secret, and `$$` for `$`."""
+    allow: tuple[str, ...] = ()
+    """Its tools that need no approval, as it names them. `*` matches any text."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        own = {"url", "headers"} if self.url else type(self).model_fields.keys() - {"headers"}
+        if misplaced := sorted(self.model_fields_set - own - {"allow"}):
+            raise ValueError(f"{misplaced[0]} does not go with {'url' if self.url else 'command'}")
+        if not all(Template(value).is_valid() for value in self.headers.values()):
+            raise ValueError("in headers, write a secret as ${NAME}, and a dollar sign as $$")
+        return self
 
 
 class IdentitySettings(Table):
@@ -126,6 +171,7 @@ class Settings(Table):
     limits: LimitSettings = LimitSettings()
     identity: IdentitySettings = IdentitySettings()
     knowledge: dict[Name, KnowledgeBase] = {}
+    mcp: dict[Name, McpServer] = {}
 
     @property
     def zone(self) -> ZoneInfo | None:

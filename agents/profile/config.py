@@ -28,6 +28,8 @@ def read_environment() -> Json:
         table, nested, _ = name.removeprefix("RETINUE_").lower().partition("__")
         if name.startswith("RETINUE_") and nested and table not in Settings.model_fields:
             raise RetinueError("settings", f"{name} is not a setting. Unset or correct it.")
+        if name.startswith("RETINUE_") and table == "mcp":  # it would reach every agent
+            raise RetinueError("settings", f"{name} belongs in an agent's agent.toml. Unset it.")
     try:
         return _Environment().model_dump(exclude_unset=True)
     except pydantic.ValidationError as error:
@@ -169,7 +171,7 @@ class SettingsFile:
 
     def _validate(self, text: str) -> tuple[Json, Settings]:
         own = parse_toml(text, self.file)
-        for key in ("default_agent",) if self._below else ("knowledge",):
+        for key in ("default_agent",) if self._below else ("knowledge", "mcp"):
             if key in own:
                 other = "config.toml" if self._below else "an agent's agent.toml"
                 raise RetinueError(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from retinue.agents.history import audit
+from retinue.agents.mcp import tools as mcp
 from retinue.agents.messages import Tool
 from retinue.agents.prompt import Sources
 from retinue.agents.scope import Scope
@@ -12,12 +13,16 @@ from retinue.agents.tools import knowledge, memory, skills, workspace
 from retinue.ipc.wire import Json
 
 
-def offer(scope: Scope, sources: Sources, small: bool, extra: Sequence[Tool] = ()) -> list[Tool]:
+async def offer(
+    scope: Scope, sources: Sources, small: bool, extra: Sequence[Tool] = ()
+) -> list[Tool]:
     tools = [*memory.tools(scope, small), *knowledge.tools(scope, small)]
     if not small:
         tools += skills.tools(sources.skills)
     if scope.lent or not (small or scope.throwaway):
         tools += workspace.tools(scope)
+    if scope.settings.mcp and not small:
+        tools += await mcp.tools(scope)
     tools += [_from_outside(scope, tool) for tool in extra]
     return [_audited(scope, tool) for tool in {tool.spec.name: tool for tool in tools}.values()]
 

@@ -137,6 +137,6 @@ def _kind(error: BaseException) -> str:
     name = type(error).__name__
     if isinstance(error, RetinueError):
         return f"{name} ({error.kind})"
-    if isinstance(error, OSError) and error.errno in errno.errorcode:
-        return f"{name} ({errno.errorcode[error.errno]})"
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        return f"{name} ({errno.errorcode.get(error.errno, error.errno)})"
     return name

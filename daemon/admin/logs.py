@@ -67,6 +67,11 @@ def _show(limit: int, agent: str | None, follow: bool, json: bool) -> None:
         entry for source in sources for entry in [*islice(chosen(source.past()), limit)][::-1]
     )
     entries = _in_order(latest)[-limit:]
+    if serviced and logs.has_journal_library() and not any(sources[-1].past()):
+        output.warn(
+            "The journal shows you nothing of the service. To read it, join the group "
+            "systemd-journal, or have root create /var/log/journal."
+        )
     if json and not follow:
         output.print_json({"entries": [entry.to_json() for entry in entries]})
         return

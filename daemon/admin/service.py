@@ -49,7 +49,9 @@ def _install(cli: Cli, path: str) -> None:
     if previous:
         _stop_units(previous)
     claim.evict(home.path)
-    units.systemctl("enable", *(str(units.folder() / name) for name in units.NAMES))
+    # By path, since systemd's XDG_CONFIG_HOME may not be this shell's.
+    for name in (units.SOCKET, units.SERVICE):
+        units.systemctl("enable", str(units.folder() / name))
     units.systemctl("daemon-reload")
     for name in units.NAMES:
         if units.show(name, "ActiveState") == "failed":
@@ -70,7 +72,8 @@ def _uninstall(cli: Cli, path: str) -> None:
     _require_systemd()
     _stop_units(installed)
     files = [file for name in units.NAMES if (file := units.folder() / name).exists()]
-    units.systemctl("disable", *(file.name for file in files))
+    if known := [name for name in units.NAMES if units.show(name, "UnitFileState")]:
+        units.systemctl("disable", *known)
     for file in files:
         file.unlink(missing_ok=True)
     units.systemctl("daemon-reload")

@@ -28,6 +28,12 @@ NOUNS = (
     "model",
     "prompt",
     "daemon",
+    "service",
+    "doctor",
+    "logs",
+    "acp",
+    "mcp",
+    "completion",
     "call",
 )
 """The modules in `nouns/`, in the order of the help."""

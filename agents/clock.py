@@ -1,17 +1,44 @@
-"""Times as people write them."""
+"""The time, and times as people write them."""
 
+import asyncio
+import contextlib
+import os
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from retinue.ipc.wire import RetinueError
 
+_GLANCE_SECONDS = 10
 
-def parse(text: str, zone: ZoneInfo | None) -> datetime:
-    """An ISO 8601 time. One with no offset is in `zone`, or else in the machine's."""
+
+class Clock:
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    async def wait(self, until: datetime, roused: asyncio.Event) -> None:
+        """Timers stand still while the machine sleeps, so this keeps glancing at the wall."""
+        while not roused.is_set() and (left := (until - (now := self.now())).total_seconds()) > 0:
+            glance = _GLANCE_SECONDS - now.timestamp() % _GLANCE_SECONDS  # all waiters at once
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(roused.wait(), min(left, glance))
+
+
+def machine_zone() -> ZoneInfo:
+    """Read each time, since a laptop's changes as it travels."""
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        name = os.environ.get("TZ", "").removeprefix(":") or os.readlink("/etc/localtime")
+        return ZoneInfo(name.rpartition("zoneinfo/")[2])
+    with contextlib.suppress(ValueError, OSError), open("/etc/localtime", "rb") as copy:
+        return ZoneInfo.from_file(copy)
+    return ZoneInfo("UTC")
+
+
+def parse(text: str, zone: ZoneInfo) -> datetime:
+    """An ISO 8601 time. One with no offset is in `zone`."""
     try:
         time = datetime.fromisoformat(text.strip())
         if time.tzinfo is None:
-            time = time.replace(tzinfo=zone) if zone else time.astimezone()
+            time = time.replace(tzinfo=zone)
         time.astimezone(UTC)  # refuses the few times that cannot be stored
     except (ValueError, OverflowError):
         raise RetinueError(

@@ -13,6 +13,7 @@ from retinue.agents.history import changes, sessions
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
 from retinue.agents.messages import (
+    Context,
     Event,
     Image,
     Message,
@@ -42,7 +43,7 @@ class Ask:
     tier: Tier | None = None
     attachments: Sequence[Attachment] = ()
     dir: str | None = None
-    title: str | None = None
+    briefing: str | None = None  # from Retinue, for a message that the owner is not sending now
     _new_session: str = field(default_factory=sessions.new_id, init=False)
 
     @property
@@ -120,7 +121,7 @@ class Exchange:
         if ask.session is None:
             sessions.create(db, self.session, "", scope.origin, scope.settings.identity.role)
         if is_first := ask.session is None or sessions.is_blank(db, self.session):
-            title = sessions.title_from(secrets.mask(ask.title or ask.text.strip() or names[0]))
+            title = sessions.title_from(secrets.mask(ask.text.strip() or names[0]))
             sessions.update(db, self.session, title=title)
             if ask.role:
                 sessions.update(db, self.session, role=profile.targets.check_role(ask.role))
@@ -144,7 +145,9 @@ class Exchange:
         if is_first and (advice := scope.runtime.advice(scope.settings)):
             opened.sources.warnings.append(advice)
         words = [Text(ask.text)] if ask.text.strip() else []
-        message = Message("user", (*opened.sources.news(opened.snapshot.added), *attached, *words))
+        notes = opened.sources.news(opened.snapshot.added)
+        notes += [Context(f"<runtime>{ask.briefing}</runtime>")] if ask.briefing else []
+        message = Message("user", (*notes, *attached, *words))
         opened.messages[sessions.append(db, self.session, message, names)] = message
         return opened
 

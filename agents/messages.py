@@ -162,6 +162,7 @@ class ModelInfo:
     window: int  # tokens
     small: bool = False  # reads slowly, so it gets a short prompt and few tools
     images: bool = True
+    free: bool = False
 
 
 class Model(Protocol):

@@ -7,6 +7,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from retinue.agents.backends.pool import Backends
+from retinue.agents.clock import Clock
 from retinue.agents.mcp.pool import McpServers
 from retinue.agents.messages import Backend, Emit, Notice
 from retinue.agents.profile.home import Home
@@ -18,8 +19,9 @@ BASE_URL = "ANTHROPIC_BASE_URL"
 
 
 class Runtime:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, clock: Clock | None = None) -> None:
         self.home = home
+        self.clock = clock or Clock()
         self.supervisor = Supervisor(home.path)
         self.mcp = McpServers(self.supervisor)
         self._backends = Backends(self.supervisor, home.path)

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from retinue.agents import spending
 from retinue.agents.history import audit, sessions, snapshots, usage
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
@@ -18,10 +19,12 @@ from retinue.agents.profile import targets
 from retinue.agents.profile.files import Edit, Written
 from retinue.agents.profile.profile import Profile
 from retinue.agents.runtime import Runtime
-from retinue.agents.settings import Settings
+from retinue.agents.settings import CapSettings, Settings
 from retinue.ipc.wire import Json, RetinueError
 
 Decision = Literal["once", "session", "deny"]
+
+_NO_CAPS = CapSettings()
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,16 @@ class Scope:
         self.allowed = json.loads(session.allowed)
 
     @property
+    def background(self) -> bool:
+        return self.origin in ("task", "pulse", "reflect")
+
+    @property
     def backend(self) -> Backend:
         self._backend = self._backend or self.runtime.backend(self.settings, self.emit)
         return self._backend
 
     async def model(self, tier: Tier) -> Model:
+        tier = "medium" if self.background and tier == "expensive" else tier
         return _Metered(await self.backend.model(tier, self.emit), tier, self)
 
     async def mark(self, source: str) -> None:
@@ -79,9 +87,11 @@ class Scope:
             self.marked = source
             await self.profile.db.run(sessions.mark, self.session, source)
 
-    async def write(self, path: str, edit: Edit, comment: str | None = None) -> Written:
+    async def write(
+        self, path: str, edit: Edit, comment: str | None = None, always_propose: bool = False
+    ) -> Written:
         """Change one of the agent's own files for the model, or else propose the change."""
-        direct = not self.marked and targets.agent_may_write(path)
+        direct = not (self.marked or always_propose) and targets.agent_may_write(path)
         origin = f"agent, after taking in {self.marked}" if self.marked else "agent"
         author = Author(origin, self.session, comment)
 
@@ -129,7 +139,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class _Metered:
-    """A model whose every call is counted."""
+    """A model whose every call is checked against the caps, and counted."""
 
     model: Model
     tier: Tier
@@ -140,10 +150,21 @@ class _Metered:
         return self.model.info
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
-        scope = self.scope
+        scope, info = self.scope, self.info
+        database, now = scope.profile.db, scope.runtime.clock.now
+        if scope.settings.caps != _NO_CAPS:
+            await database.run(spending.check_caps, scope.settings, info, now())
         reply = await self.model.respond(request, emit)
         scope.usage += reply.usage
-        await scope.profile.db.run(
-            usage.record, scope.session, scope.origin, self.tier, self.info.name, reply.usage
+        cost = 0.0 if info.free else None
+        await database.run(
+            usage.record,
+            now(),
+            scope.session,
+            scope.origin,
+            self.tier,
+            info.name,
+            cost,
+            reply.usage,
         )
         return reply

@@ -1,11 +1,13 @@
 """Every setting and its default. The descriptions become the settings reference."""
 
+from datetime import time
 from string import Template
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from retinue.agents.clock import machine_zone
 from retinue.agents.messages import Tier
 from retinue.agents.profile.names import NAME_PATTERN
 from retinue.agents.profile.targets import IDENTITY_FILES, identity_name
@@ -161,6 +163,35 @@ class IdentitySettings(Table):
     """The role of new sessions. `retinue role use` sets it."""
 
 
+class NotificationSettings(Table):
+    per_day: int = Field(3, gt=0)
+    """How many one agent may send in a day. The rest wait for the digest."""
+    digest: time = time(8)
+    """When minor and excess notifications are sent, as one."""
+    quiet_hours: tuple[time, time] | None = None
+    """From and until, such as `["22:00", "07:30"]`."""
+    command: tuple[str, ...] | None = Field(None, min_length=1)
+    """A program and its options, run with a title and the text. Not for `agent.toml`."""
+
+
+class CapSettings(Table):
+    daily_tokens: int | None = Field(None, ge=0)
+    """The tokens that one agent may use in a day."""
+    daily_cost: float | None = Field(None, ge=0)
+    """What one agent may spend in a day, in the currency of `prices`."""
+
+
+class Price(Table):
+    input: float = Field(ge=0)
+    """The price of a million input tokens of the model NAME."""
+    output: float = Field(ge=0)
+    """Of a million output tokens."""
+    cache_read: float | None = Field(None, ge=0)
+    """Unset, a tenth of `input`."""
+    cache_write: float | None = Field(None, ge=0)
+    """Unset, a quarter more than `input`."""
+
+
 class Settings(Table):
     default_agent: Name = "main"
     """The agent that commands use unless told otherwise. `retinue agent use` sets it."""
@@ -170,10 +201,12 @@ class Settings(Table):
     local: LocalSettings = LocalSettings()
     limits: LimitSettings = LimitSettings()
     identity: IdentitySettings = IdentitySettings()
+    notifications: NotificationSettings = NotificationSettings()
+    caps: CapSettings = CapSettings()
+    prices: dict[str, Price] = {}
     knowledge: dict[Name, KnowledgeBase] = {}
     mcp: dict[Name, McpServer] = {}
 
     @property
-    def zone(self) -> ZoneInfo | None:
-        """None is the machine's zone, as `datetime.astimezone` takes it."""
-        return ZoneInfo(self.timezone) if self.timezone else None
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone) if self.timezone else machine_zone()

@@ -58,6 +58,7 @@ async def _run(home: Home, claimed: claim.Claim, manager: Manager) -> None:
         on_stop.push_async_callback(daemon.host.close)
         on_stop.push_async_callback(daemon.runtime.close)
         await on_stop.enter_async_context(server.serving(daemon, claimed))
+        daemon.rouse()
         watch.start(daemon, claimed)
         log.info("Retinue %s serves %s as process %d", VERSION, daemon.socket, os.getpid())
         manager.notify("READY=1")

@@ -45,7 +45,7 @@ async def serving(daemon: Daemon, claim: Claim) -> AsyncIterator[None]:
     finally:
         claim.stop_listening()
         server.close()
-        await daemon.turns.close()
+        await daemon.stop_work()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE_SECONDS):  # for the answers that are on their way
                 await asyncio.gather(*(client.peer.finish() for client in daemon.turns.clients))

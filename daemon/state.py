@@ -1,6 +1,7 @@
 """The parts of a running daemon, and what a method's handler is given."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Coroutine
@@ -8,14 +9,18 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from retinue.agents.clock import Clock
 from retinue.agents.messages import Emit
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
 from retinue.agents.runtime import Runtime
 from retinue.agents.scope import Scope
+from retinue.daemon.courier import Courier
 from retinue.daemon.host import Host
+from retinue.daemon.scheduler import Scheduler
 from retinue.daemon.turns import Client, Turns
 from retinue.ipc.protocol.base import Params
+from retinue.ipc.wire import RetinueError
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +28,28 @@ T = TypeVar("T")
 
 
 class Daemon:
-    def __init__(self, home: Home, socket: str) -> None:
+    def __init__(self, home: Home, socket: str, clock: Clock | None = None) -> None:
         self.home = home
         self.socket = socket
         self.started = time.monotonic()
         self.stopping = asyncio.Event()
-        self.runtime = Runtime(home)
+        self.runtime = Runtime(home, clock)
         self.host = Host(home)
         self.turns = Turns(self.host, self.runtime)
+        self.courier = Courier(self.host, self.runtime, self.turns)
+        self.scheduler = Scheduler(self.host, self.runtime, self.turns, self.courier)
+
+    def rouse(self, *agents: str) -> None:
+        """Look at what background work some agents have, or all of them."""
+        for agent in agents or self.home.names():
+            with contextlib.suppress(RetinueError, OSError):  # it is reported when it is used
+                self.scheduler.rouse(agent)
+                self.courier.rouse(agent)
+
+    async def stop_work(self) -> None:
+        await self.courier.rota.close()
+        await self.scheduler.close()
+        await self.turns.close()
 
     def stop(self, reason: str) -> None:
         if not self.stopping.is_set():

@@ -1,7 +1,7 @@
-"""Noticing edits to the settings, and the loss of the home or the socket.
+"""Noticing edits to the settings and to tasks, and the loss of the home or the socket.
 
-Settings are also read again whenever they are used, so nothing depends on a watch. It is here so
-that a bad edit is reported at once, and a good one is known before a bad one follows it.
+Settings are also read again whenever they are used, so only tasks depend on the watch. For
+settings, it reports a bad edit at once, and learns of a good one before a bad one follows it.
 
 watchfiles sleeps in steps that cannot be interrupted. They are long, so that an idle daemon hardly
 wakes, and taken in a thread that nobody waits for, so that it still stops at once.
@@ -10,14 +10,18 @@ wakes, and taken in a thread that nobody waits for, so that it still stops at on
 import asyncio
 import contextlib
 import logging
+import os
 import threading
+import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import watchfiles
 
 from retinue.agents.profile.home import Home
 from retinue.daemon.claim import Claim
 from retinue.daemon.state import Daemon
+from retinue.ipc.wire import RetinueError
 
 STEP_MS = 1000
 
@@ -33,36 +37,61 @@ def reload(home: Home) -> None:
 
 
 def start(daemon: Daemon, claim: Claim) -> None:
-    loop = asyncio.get_running_loop()
+    loop, home = asyncio.get_running_loop(), daemon.home
 
     def keep_watch() -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            for edited in _steps(daemon.home):
+            for edited in _steps(home):
                 if not claim.holds:
                     loop.call_soon_threadsafe(daemon.stop, "its lock or socket was removed")
                     return
-                if edited:
-                    loop.call_soon_threadsafe(reload, daemon.home)
+                if home.settings.file in edited:
+                    loop.call_soon_threadsafe(reload, home)
+                if edited & {home.agents, home.settings.file}:
+                    loop.call_soon_threadsafe(daemon.rouse)
+                elif agents := {place[0] for place in _in_agents(home, edited)}:
+                    loop.call_soon_threadsafe(daemon.rouse, *agents)
 
     threading.Thread(target=keep_watch, name="watch", daemon=True).start()
 
 
-def _steps(home: Home) -> Iterator[bool]:
-    """For each step, whether the settings were edited during it."""
-    for force_polling in (None, True):
+def _steps(home: Home) -> Iterator[set[Path]]:
+    """For each step, the paths that were edited during it."""
+    force_polling = None
+    while True:
         try:
-            for changes in watchfiles.watch(
-                home.path,
-                watch_filter=lambda _, path: path == str(home.settings.file),
-                recursive=False,
-                step=STEP_MS,
-                debounce=1,
-                rust_timeout=1,
-                yield_on_timeout=True,
-                force_polling=force_polling,
-                poll_delay_ms=STEP_MS,
-            ):
-                yield bool(changes)
-        except (OSError, RuntimeError) as error:
-            log.warning("cannot watch %s (%s); edits still apply", home.path, error)
-            yield False
+            yield from _watch_present_folders(home, force_polling)
+        except (OSError, RuntimeError, RetinueError) as error:
+            if not (force_polling or isinstance(error, FileNotFoundError)):
+                log.warning("cannot watch %s (%s); edits still apply", home.path, error)
+                force_polling = True
+            time.sleep(STEP_MS / 1000)
+            yield {home.agents}
+
+
+def _watch_present_folders(home: Home, force_polling: bool | None) -> Iterator[set[Path]]:
+    """Ends when an agent or its `tasks/` comes or goes. Recursing would take in workspaces."""
+    agents = [home.agents / name for name in home.names()]
+    folders = [home.path, home.agents, *agents, *(agent / "tasks" for agent in agents)]
+    unwatched = {home.agents}  # stands for whatever was edited before this watch began
+    for changes in watchfiles.watch(
+        *filter(os.path.isdir, folders),
+        watch_filter=None,
+        recursive=False,
+        step=STEP_MS,
+        debounce=1,
+        rust_timeout=1,
+        yield_on_timeout=True,
+        force_polling=force_polling,
+        poll_delay_ms=STEP_MS,
+        ignore_permission_denied=True,
+    ):
+        yield unwatched | {Path(path) for _, path in changes}
+        unwatched = set()
+        moved = {Path(path) for change, path in changes if change != watchfiles.Change.modified}
+        if any(place[1:] in ((), ("tasks",)) for place in _in_agents(home, moved)):
+            return
+
+
+def _in_agents(home: Home, paths: set[Path]) -> list[tuple[str, ...]]:
+    return [path.relative_to(home.agents).parts for path in paths if home.agents in path.parents]

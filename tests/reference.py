@@ -82,7 +82,7 @@ def settings():
     yield (
         "Settings are read from the home's `config.toml`, then from the agent's `agent.toml`, then "
         "from variables such as `RETINUE_MODEL__TIER`, in which a list is JSON. The last one wins. "
-        "`default_agent` cannot be in `agent.toml`, and `knowledge` cannot be in `config.toml`."
+        "`default_agent` belongs in `config.toml`, and `knowledge` and `mcp` in `agent.toml`."
     )
     yield from settings_table([], schema, schema["$defs"])
 

@@ -89,12 +89,14 @@ MIGRATIONS = (
         origin TEXT NOT NULL,
         tier TEXT NOT NULL,
         model TEXT NOT NULL,
+        cost REAL,                                 -- only if the backend knows it
         input_tokens INTEGER NOT NULL,
         output_tokens INTEGER NOT NULL,
         cache_read_tokens INTEGER NOT NULL,
         cache_write_tokens INTEGER NOT NULL
     );
     CREATE INDEX usage_by_time ON usage (at);
+    CREATE INDEX usage_by_session ON usage (session);
 
     CREATE TABLE audit (
         id INTEGER PRIMARY KEY,
@@ -104,6 +106,56 @@ MIGRATIONS = (
         name TEXT NOT NULL,
         detail TEXT NOT NULL,
         outcome TEXT NOT NULL
+    );
+
+    CREATE TABLE timetable (
+        task TEXT PRIMARY KEY,
+        schedule TEXT NOT NULL,
+        start TEXT NOT NULL,
+        handled TEXT NOT NULL,
+        failures INTEGER NOT NULL                  -- in a row
+    );
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY,
+        task TEXT NOT NULL,
+        started TEXT NOT NULL,
+        ended TEXT,
+        outcome TEXT NOT NULL,
+        text TEXT NOT NULL,
+        session TEXT
+    );
+    CREATE INDEX runs_by_task ON runs (task);
+    CREATE INDEX runs_unfinished ON runs (ended) WHERE ended IS NULL;
+
+    CREATE TABLE surveys (kb TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, state TEXT NOT NULL);
+    CREATE TABLE findings (
+        kb TEXT NOT NULL,
+        id TEXT NOT NULL,                          -- the model's own name for it
+        kind TEXT NOT NULL,
+        text TEXT NOT NULL,
+        due TEXT,
+        priority INTEGER NOT NULL,
+        stage TEXT NOT NULL,
+        gone TEXT                                  -- when a report first lacked it
+    );
+
+    CREATE TABLE notifications (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        at TEXT NOT NULL,
+        level TEXT NOT NULL,
+        status TEXT NOT NULL,
+        title TEXT NOT NULL,
+        text TEXT NOT NULL,
+        session TEXT,
+        key TEXT UNIQUE,
+        sent TEXT
+    );
+    CREATE INDEX notifications_by_status ON notifications (status, sent);
+    CREATE TABLE deliveries (
+        notification INTEGER NOT NULL REFERENCES notifications,
+        channel TEXT NOT NULL,
+        attempts INTEGER NOT NULL,
+        due TEXT NOT NULL
     );
     """,
 )

@@ -140,6 +140,14 @@ def append(
     return seq
 
 
+def report(db: Db, id: str, request: str, text: str, source: str | None = None) -> None:
+    """Store work that took no turn as if it had, so that the owner can continue from it."""
+    if source:
+        mark(db, id, source)
+    append(db, id, Message("user", (Text(request),)))
+    append(db, id, Message("assistant", (Text(text),)))
+
+
 def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
     id = new_id()
     create(db, id, title or title_from(messages[0].text if messages else "Imported"), "import")

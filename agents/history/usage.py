@@ -1,9 +1,66 @@
 """Tokens spent, one row for each model call."""
 
-from retinue.agents.history.database import Db, now
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from retinue.agents.history.database import Db
 from retinue.agents.messages import Tier, Usage
 
 
-def record(db: Db, session: str | None, origin: str, tier: Tier, model: str, usage: Usage) -> None:
-    row = (now(), session, origin, tier, model, *vars(usage).values())
-    db.execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+@dataclass(frozen=True)
+class Row:
+    """Calls that are alike, added up."""
+
+    day: str
+    origin: str
+    tier: Tier
+    model: str
+    calls: int
+    cost: float | None  # as the backend itself gave it
+    usage: Usage
+
+
+def record(
+    db: Db,
+    at: datetime,
+    session: str | None,
+    origin: str,
+    tier: Tier,
+    model: str,
+    cost: float | None,
+    usage: Usage,
+) -> None:
+    row = (_stamp(at), session, origin, tier, model, cost, *vars(usage).values())
+    db.execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def since(db: Db, start: datetime, zone: ZoneInfo) -> list[Row]:
+    return _sum(db, zone, "at >= ?", _stamp(start))
+
+
+def of_run(db: Db, session: str | None, zone: ZoneInfo) -> list[Row]:
+    """What the owner says later in a run's session is not that run's cost."""
+    return _sum(db, zone, "session = ? AND origin != 'chat'", session)
+
+
+def _sum(db: Db, zone: ZoneInfo, condition: str, value: str | None) -> list[Row]:
+    db.create_function(
+        "day_of", 1, lambda at: datetime.fromisoformat(at).astimezone(zone).date().isoformat()
+    )
+    rows = db.execute(
+        f"""
+        SELECT day_of(at) AS day, origin, tier, model, count(*), sum(cost), sum(input_tokens),
+            sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
+        FROM usage WHERE {condition} GROUP BY day, origin, tier, model, cost IS NULL ORDER BY day
+        """,
+        (value,),
+    )
+    return [
+        Row(day, origin, tier, model, calls, cost, Usage(*tokens))
+        for day, origin, tier, model, calls, cost, *tokens in rows
+    ]
+
+
+def _stamp(when: datetime) -> str:
+    return when.astimezone(UTC).isoformat(timespec="microseconds")

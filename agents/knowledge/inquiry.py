@@ -115,7 +115,7 @@ class Inquiry:
     def _out_of_steps(self) -> RetinueError:
         why = "(limits.steps)" if self._taken >= self._steps else "because it kept repeating itself"
         return RetinueError(
-            "budget",
+            "max_steps",
             f"The sub-agent was stopped, unfinished, after {self._taken} model calls {why}. "
             "Ask something narrower.",
         )

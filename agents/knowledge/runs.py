@@ -1,5 +1,6 @@
 """Sandboxed work for one scope: audited, one writer to a folder, and with undoable changes."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -9,6 +10,7 @@ from retinue.agents.history import audit, changes
 from retinue.agents.history.changes import Change
 from retinue.agents.knowledge import journal, registry
 from retinue.agents.knowledge.workers import Answer, Folder, Workers
+from retinue.agents.messages import Tier
 from retinue.agents.sandbox.grants import recheck_grant
 from retinue.agents.sandbox.supervisor import Finished
 from retinue.agents.scope import Scope
@@ -22,13 +24,16 @@ class Runs:
         self._profile = scope.profile
         self._workers = Workers(scope.runtime.supervisor, scope.settings.limits)
 
-    async def query(self, name: str, question: str, write: bool) -> Answer:
+    async def query(
+        self, name: str, question: str, write: bool, tier: Tier | None = None, shell: bool = True
+    ) -> Answer:
+        """`tier` overrides the knowledge base's own; `shell` can only take its shell away."""
         scope = self._scope
-        width = scope.settings.limits.parallel_queries
-        async with scope.runtime.gate(("queries", self._profile.name), width):
+        async with self._side_by_side():
             settings = self._profile.settings.load()  # access may have changed since the turn began
             folder = registry.folder(self._profile, settings, name, write)
-            model = await scope.model(registry.entry(settings, name).tier)
+            folder = replace(folder, shell=folder.shell and shell)
+            model = await scope.model(tier or registry.entry(settings, name).tier)
             async with self._running(folder, question):
                 kept = journal.RunJournal(scope, folder, self.changes)
                 try:
@@ -39,6 +44,11 @@ class Runs:
                     paths = ", ".join(dict.fromkeys(change.path for change in self.changes))
                     told = f"{error} It had already changed {paths}; see `retinue changes`."
                     raise RetinueError(error.kind, told, error.code) from error
+
+    async def fingerprint(self, name: str) -> str:
+        folder = registry.folder(self._profile, self._scope.settings, name, write=False)
+        async with self._side_by_side(), self._running(folder, "look for changes"):
+            return await self._workers.fingerprint(folder)
 
     async def script(self, name: str, operation: str) -> Finished:
         settings = self._scope.settings
@@ -80,6 +90,10 @@ class Runs:
             audit.recording(self._profile.db, scope.session, "run", folder.label, detail) as entry,
         ):
             yield entry
+
+    def _side_by_side(self) -> asyncio.Semaphore:
+        width = self._scope.settings.limits.parallel_queries
+        return self._scope.runtime.gate(("queries", self._profile.name), width)
 
     def _guarded(self, folder: Folder) -> Folder:
         return (

@@ -135,6 +135,9 @@ class Workers:
         found = await self._work(folder, False, "script/find", {"operation": operation}, {})
         return await self._run(folder, checked(_COMMAND, found))
 
+    async def fingerprint(self, folder: Folder) -> str:
+        return checked(_TEXT, await self._work(folder, False, "folder/fingerprint", {}, {}))
+
     async def restore(self, folder: Folder, change: FileChange) -> None:
         """Undo a change, even in a folder that has since been made read-only."""
         params = {"path": change.path, "before": pack(change.before), "after": pack(change.after)}

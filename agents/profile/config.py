@@ -16,6 +16,9 @@ from retinue.ipc.wire import Json, RetinueError
 Changes = Mapping[tuple[str, ...], object]
 """New values by key path. None removes the key."""
 
+_FOR_THE_HOME = ("default_agent", "notifications.command")
+_FOR_ONE_AGENT = ("knowledge", "mcp")
+
 
 class _Environment(Settings, BaseSettings):
     model_config = SettingsConfigDict(
@@ -95,6 +98,11 @@ def read_linked(file: Path) -> str:
     return disk.read_text(file.resolve() if file.is_symlink() else file)
 
 
+def _has(table: object, key: str) -> bool:
+    name, _, rest = key.partition(".")
+    return isinstance(table, dict) and name in table and (not rest or _has(table[name], rest))
+
+
 def _merge(under: Json, over: Json) -> Json:
     merged = under | over
     for key, value in over.items():
@@ -171,8 +179,8 @@ class SettingsFile:
 
     def _validate(self, text: str) -> tuple[Json, Settings]:
         own = parse_toml(text, self.file)
-        for key in ("default_agent",) if self._below else ("knowledge", "mcp"):
-            if key in own:
+        for key in _FOR_THE_HOME if self._below else _FOR_ONE_AGENT:
+            if _has(own, key):
                 other = "config.toml" if self._below else "an agent's agent.toml"
                 raise RetinueError(
                     "settings", f"In {self.file}, {key} belongs in {other}. Move it."

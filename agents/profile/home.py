@@ -48,6 +48,17 @@ class Home:
                 found.append(str(error))
         return [problem for problem in found if problem]
 
+    @property
+    def paused(self) -> bool:
+        """A file of its own, so that pausing works even while the settings are broken."""
+        return (self.path / "paused").exists()
+
+    def pause(self, paused: bool) -> None:
+        if paused:
+            config.rewrite(self.path / "paused", lambda _: "`retinue daemon resume` ends this.\n")
+        else:
+            (self.path / "paused").unlink(missing_ok=True)
+
     def prepare(self) -> None:
         if not self.agents.is_dir():
             disk.make_folder(self.agents)

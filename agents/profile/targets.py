@@ -84,7 +84,7 @@ class Targets:
         folder = f"identity/roles/{role}"
         return f"{folder}/{_as_spelled('SOUL.md', disk.listing(self._folder / folder))}"
 
-    def resolve(self, target: str, zone: ZoneInfo | None) -> str:
+    def resolve(self, target: str, zone: ZoneInfo) -> str:
         """The path for a memory tool's `target`."""
         match target.lower():
             case "memory" | "memory.md" | "memory/memory.md":

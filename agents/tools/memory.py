@@ -150,9 +150,11 @@ class _Memory:
             )
 
 
-async def save(scope: Scope, path: str, edit: Edit, comment: str | None = None) -> str:
+async def save(
+    scope: Scope, path: str, edit: Edit, comment: str | None = None, always_propose: bool = False
+) -> str:
     """Write through the scope's rules, and tell the model what came of it."""
-    written = await scope.write(path, edit, comment and secrets.mask(comment))
+    written = await scope.write(path, edit, comment and secrets.mask(comment), always_propose)
     if written.change is None:
         return f"{path} already reads so."
     if written.change.status == "proposed":

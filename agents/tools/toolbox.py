@@ -9,7 +9,7 @@ from retinue.agents.mcp import tools as mcp
 from retinue.agents.messages import Tool
 from retinue.agents.prompt import Sources
 from retinue.agents.scope import Scope
-from retinue.agents.tools import knowledge, memory, skills, workspace
+from retinue.agents.tools import knowledge, memory, skills, tasks, workspace
 from retinue.ipc.wire import Json
 
 
@@ -19,6 +19,8 @@ async def offer(
     tools = [*memory.tools(scope, small), *knowledge.tools(scope, small)]
     if not small:
         tools += skills.tools(sources.skills)
+    if not (small or scope.throwaway):
+        tools += tasks.tools(scope)
     if scope.lent or not (small or scope.throwaway):
         tools += workspace.tools(scope)
     if scope.settings.mcp and not small:

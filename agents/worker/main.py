@@ -30,6 +30,10 @@ def _handle(method: str, params: Json) -> object:
             return answer(Files(_record, small=params["small"], **params.pop("access")), **params)
         case "tool/run":
             return Files(_record, **params["access"]).run(params["name"], params["input"])
+        case "folder/fingerprint":
+            from retinue.agents.worker.walk import fingerprint
+
+            return fingerprint()
         case "script/find":
             from retinue.agents.worker.scripts import command_for
 

@@ -1,5 +1,6 @@
 """The files under a folder, without those that git would ignore or that look like credentials."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -105,3 +106,15 @@ def walk(top: str) -> Iterator[str]:
                 yield path
             elif not is_credential_path(disk.resolve(path)):
                 yield f"{path}/" if os.path.isdir(path) else path
+
+
+def fingerprint() -> str:
+    """Changes when any file that the tools would show is added, removed or written."""
+    from hashlib import sha256  # slow to import, and only a pulse needs it
+
+    digest = sha256()
+    for path in walk("."):
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            digest.update(os.fsencode(f"{path}\0{status.st_size} {status.st_mtime_ns}\0"))
+    return digest.hexdigest()

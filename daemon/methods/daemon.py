@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from retinue.agents.runtime import API_KEY, BASE_URL
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
-from retinue.ipc import places
+from retinue.ipc import locate, places
 from retinue.ipc.protocol import daemon as api
 from retinue.ipc.protocol.base import Done, Params
 from retinue.ipc.protocol.table import openrpc
@@ -32,9 +32,13 @@ def _compare(call: Call, theirs: dict[str, str]) -> list[str]:
         ours = places.fingerprints({**os.environ, **home.secrets(API_KEY, BASE_URL)})
     except RetinueError as error:  # only a model call needs the secrets
         return [str(error)]
+    advice = (
+        "As a service, it reads config.toml and secrets.env; put it there."
+        if locate.service_socket(str(home.path)) == call.daemon.socket
+        else "Run `retinue daemon stop`, and the next command starts one that has it."
+    )
     return [
-        f"The running daemon lacks your value of {name}. "
-        "Run `retinue daemon stop`, and the next command starts one that has it."
+        f"The running daemon lacks your value of {name}. {advice}"
         for name, value in theirs.items()
         if ours.get(name) != value
     ]
@@ -52,7 +56,7 @@ async def status(call: Call, params: Params) -> api.Status:
     return api.Status(
         pid=os.getpid(),
         version=VERSION,
-        paused=False,
+        paused=daemon.home.paused,
         home=str(daemon.home.path),
         socket=daemon.socket,
         uptime=round(time.monotonic() - daemon.started, 3),
@@ -65,8 +69,22 @@ async def status(call: Call, params: Params) -> api.Status:
             for run in supervisor.runs
         ],
         reaped=supervisor.reaped,
-        problems=daemon.home.problems(),
+        problems=[*daemon.home.problems(), *daemon.courier.problems.values()],
     )
+
+
+@serves(api.PAUSE)
+async def pause(call: Call, params: Params) -> api.Status:
+    call.daemon.home.pause(True)
+    await call.daemon.scheduler.interrupt()
+    return await status(call, params)
+
+
+@serves(api.RESUME)
+async def resume(call: Call, params: Params) -> api.Status:
+    call.daemon.home.pause(False)
+    call.daemon.rouse()
+    return await status(call, params)
 
 
 @serves(api.STOP)

@@ -13,7 +13,10 @@ from retinue.daemon.methods import (  # noqa: F401 (importing registers their ha
     kb,
     memory,
     model,
+    pulse,
     session,
+    task,
+    usage,
 )
 from retinue.daemon.methods.registry import HANDLERS
 from retinue.daemon.state import Call

@@ -63,4 +63,6 @@ class Status(Shape):
 INITIALIZE = Method("initialize", Hello, Welcome, "Introduce a client. Optional.")
 DISCOVER = Method("rpc.discover", Params, Document, "The OpenRPC document.")
 STATUS = Method("daemon/status", Params, Status, "What the daemon is doing.")
+PAUSE = Method("daemon/pause", Params, Status, "Stop all background work, across restarts.")
+RESUME = Method("daemon/resume", Params, Status, "Let background work go on.")
 STOP = Method("daemon/stop", Params, Done, "Settle running turns, then exit.")

@@ -5,24 +5,25 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from retinue.ipc.protocol import agent, changes, chat, daemon, identity, kb, memory, session
+from retinue.ipc.protocol import agent, changes, chat, daemon, identity, kb, memory, session, task
 from retinue.ipc.protocol.base import Method, Shape
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import Json
 
 METHODS: dict[str, Method[Any, Any]] = {
     method.name: method
-    for noun in (daemon, agent, chat, session, memory, identity, changes, kb)
+    for noun in (daemon, agent, chat, session, memory, identity, changes, kb, task)
     for method in vars(noun).values()
     if isinstance(method, Method)
 }
+TO_CLIENTS: tuple[Method[Any, Any], ...] = (*chat.TO_CLIENTS, *task.TO_CLIENTS)
 
 
 @cache
 def openrpc() -> Json:
     shapes: list[tuple[type[Shape], JsonSchemaMode]] = [
         (shape, "validation")
-        for method in (*METHODS.values(), *chat.TO_CLIENTS)
+        for method in (*METHODS.values(), *TO_CLIENTS)
         for shape in (method.params, method.result)
     ]
     references, schema = models_json_schema(shapes, ref_template="#/components/schemas/{model}")
@@ -44,6 +45,6 @@ def openrpc() -> Json:
         "openrpc": "1.3.2",
         "info": {"title": "Retinue", "version": VERSION},
         "methods": [describe(method) for method in METHODS.values()],
-        "x-client-methods": [describe(method) for method in chat.TO_CLIENTS],
+        "x-client-methods": [describe(method) for method in TO_CLIENTS],
         "components": {"schemas": schema["$defs"]},
     }

@@ -52,7 +52,9 @@ class LocalModel:
 
     @property
     def info(self) -> ModelInfo:
-        return ModelInfo(self.server.source.name, self.server.window, small=True, images=False)
+        return ModelInfo(
+            self.server.source.name, self.server.window, small=True, images=False, free=True
+        )
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
         # A small model that begins to repeat itself goes on for as long as it may.

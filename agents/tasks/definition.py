@@ -1,0 +1,111 @@
+"""A task as its file describes it, and when it is due."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from retinue.agents import clock
+from retinue.agents.settings import Name, Table, Zone
+from retinue.ipc.wire import RetinueError
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN_PART = (
+    r"(\d{1,6}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?"
+)
+_LONGEST_SPAN = timedelta(days=3660)
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def parse_span(text: str) -> timedelta:
+    if len(text) < 60 and re.fullmatch(f"(?:{_SPAN_PART})+", text):
+        parts = re.findall(_SPAN_PART, text)
+        span = sum((timedelta(**{_UNITS[unit[0]]: int(n)}) for n, unit in parts), timedelta())
+        if timedelta() < span <= _LONGEST_SPAN:
+            return span
+    raise ValueError(f"{text[:60]!r} is not a span such as 90s, 15m, 2h30m or 1d")
+
+
+def _check_span(text: str) -> str:
+    parse_span(text)
+    return text
+
+
+def _check_cron(text: str) -> str:
+    try:
+        next(CronSim(_NICKNAMES.get(text, text), datetime.now(UTC)))
+    except (CronSimError, StopIteration, ValueError) as error:
+        raise ValueError(
+            f"{text!r} is not a cron expression such as '0 9 * * 1-5' ({error})"
+        ) from None
+    return text
+
+
+def _check_time(value: object) -> object:
+    """TOML has times of its own, and people write them unquoted."""
+    text = value.isoformat() if isinstance(value, date) else value
+    try:
+        if isinstance(text, str):
+            clock.parse(text, ZoneInfo("UTC"))
+    except RetinueError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+    return text
+
+
+Words = Annotated[str, Field(pattern=r"\S")]
+
+
+class Task(Table):
+    cron: Annotated[str, Field(max_length=200), AfterValidator(_check_cron)] | None = None
+    every: Annotated[str, AfterValidator(_check_span)] | None = None
+    at: Annotated[str, BeforeValidator(_check_time)] | None = None
+    timezone: Zone | None = None
+
+    prompt: Words | None = None
+    remind: Words | None = None
+    pulse: bool = False
+    reflect: bool = False
+    kb: Name | None = None
+    operation: Words | None = None
+
+    enabled: bool = True
+    missed: Literal["once", "skip"] = "once"
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        if sum(map(bool, (self.cron, self.every, self.at))) != 1:
+            raise ValueError("a task needs exactly one of cron, every and at")
+        if sum(map(bool, (self.prompt, self.remind, self.pulse, self.reflect, self.kb))) != 1:
+            raise ValueError("a task needs exactly one of prompt, remind, pulse, reflect and kb")
+        if bool(self.kb) != bool(self.operation):
+            raise ValueError("kb and operation go together")
+        return self
+
+    def zone(self, default: ZoneInfo) -> ZoneInfo:
+        return ZoneInfo(self.timezone) if self.timezone else default
+
+    def times(self, after: datetime, default_zone: ZoneInfo, start: datetime) -> Iterator[datetime]:
+        """Each due time later than `after`, in UTC. Intervals count from `start`."""
+        zone, after = self.zone(default_zone), after.astimezone(UTC)
+        if self.every:
+            span = parse_span(self.every)
+            times: Iterator[datetime] = (
+                start + span * n for n in count((after - start) // span + 1)
+            )
+        elif self.cron:
+            times = CronSim(_NICKNAMES.get(self.cron, self.cron), after.astimezone(zone))
+        else:
+            times = iter([clock.parse(self.at or "", zone)])
+        # In UTC, because Python compares two times in one zone by the wall clock.
+        return (time for time in (each.astimezone(UTC) for each in times) if time > after)

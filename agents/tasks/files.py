@@ -1,0 +1,95 @@
+"""The files in an agent's `tasks/`. An invalid one disables only itself."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pydantic
+
+from retinue.agents import clock
+from retinue.agents.profile import config, disk, names
+from retinue.agents.profile.files import Edit
+from retinue.agents.tasks.definition import Task
+from retinue.ipc.wire import Json, RetinueError
+
+MAX_CHARS = 100_000
+
+_LEEWAY = timedelta(minutes=1)
+
+
+@dataclass
+class Listing:
+    tasks: dict[str, Task] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted([*self.tasks, *self.problems])
+
+    def check(self, name: str) -> str:
+        if name not in self.names:
+            raise names.unknown("task", name, self.names)
+        return name
+
+    def get(self, name: str) -> Task:
+        if self.check(name) in self.problems:
+            raise RetinueError("invalid", self.problems[name])
+        return self.tasks[name]
+
+
+def path_of(name: str) -> str:
+    return f"tasks/{name}.toml"
+
+
+def present(profile: Path) -> list[str]:
+    found = disk.listing(profile / "tasks")
+    return [name[:-5] for name in found if name.endswith(".toml") and not name.startswith(".")]
+
+
+def load(profile: Path) -> Listing:
+    listing = Listing()
+    for name in filter(str.isprintable, present(profile)):
+        file = profile / path_of(name)
+        try:
+            names.check_new("task", name, listing.tasks)
+            listing.tasks[name] = parse(disk.read_text(file), file)
+        except RetinueError as error:
+            listing.problems[name] = str(error)
+    return listing
+
+
+def parse(text: str, file: Path) -> Task:
+    if len(text) > MAX_CHARS:
+        raise RetinueError("too_large", f"{file} may hold {MAX_CHARS:,} characters. Shorten it.")
+    return _validate(config.parse_toml(text, file), f"In {file}")
+
+
+def creation(profile: Path, name: str, fields: Json, now: datetime, zone: ZoneInfo) -> Edit:
+    """The edit that adds a task, once it is known to be sound."""
+    names.check_new("task", name, present(profile))
+    task = _validate(fields, f"In the task {name}")
+    if task.at:
+        if (time := clock.parse(task.at, task.zone(zone))) < now - _LEEWAY:
+            raise RetinueError("invalid", f"{time.isoformat()} has passed. Give a later time.")
+        fields = fields | {"at": time.isoformat()}  # a later change of zone must not move it
+    text = config.edit_toml("", {(key,): value for key, value in fields.items()})
+    parse(text, profile / path_of(name))
+
+    def edit(existing: str) -> str:
+        if existing:
+            names.check_new("task", name, [name])
+        return text
+
+    return edit
+
+
+def switch(enabled: bool) -> Edit:
+    return lambda text: config.edit_toml(text, {("enabled",): None if enabled else False})
+
+
+def _validate(fields: Json, where: str) -> Task:
+    try:
+        return Task.model_validate(fields)
+    except pydantic.ValidationError as error:
+        raise RetinueError("invalid", f"{where}, {config.explain(error)}. Correct it.") from None

@@ -1,0 +1,176 @@
+"""Notifications: all land in the inbox at once, and rules decide when each may interrupt."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+from typing import Literal
+
+from retinue.agents.history.database import Db
+from retinue.agents.settings import Settings
+
+Level = Literal["reminder", "normal", "minor", "digest"]
+Status = Literal["waiting", "held", "sent", "digested"]
+
+MAX_CHARS = 20_000
+
+_FIRST_RETRY = timedelta(seconds=10)
+_LAST_RETRY = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Notification:
+    id: int
+    at: str
+    level: Level
+    status: Status
+    title: str
+    text: str
+    session: str | None
+
+
+_SELECT = "SELECT id, at, level, status, title, text, session FROM notifications"
+
+
+def flag(profile: Path) -> Path:
+    """Exists while anything is undelivered, so that a starting daemon need open no database."""
+    return profile / "sessions" / "undelivered"
+
+
+@dataclass(frozen=True)
+class Inbox:
+    db: Db
+    profile: Path
+    now: datetime
+
+    def post(
+        self, level: Level, title: str, text: str, session: str | None, key: str | None = None
+    ) -> None:
+        """What has a `key` is posted once, however often it comes up."""
+        if len(text) > MAX_CHARS:
+            text = f"{text[:MAX_CHARS]}\n[Cut here. The session has it all.]"
+        status = "held" if level == "minor" else "waiting"
+        flag(self.profile).touch(mode=0o600)
+        self.db.execute(
+            "INSERT OR IGNORE INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            (_stamp(self.now), level, status, title, text, session, key),
+        )
+
+    def release(self, settings: Settings, channels: Collection[str]) -> list[Notification]:
+        """Send what may be sent now, and queue it for each channel."""
+        rules, local = settings.notifications, self.now.astimezone(settings.zone)
+        quiet = _quiet_until(settings, self.now)
+        midnight = _stamp(_last(time.min, local))
+        sent_today = self._where("status = 'sent' AND sent >= ? AND level != 'reminder'", midnight)
+        room = rules.per_day - len(sent_today)
+
+        held = self._where("status = 'held'")
+        if held and not quiet and room > 0 and held[0].at < _stamp(_last(rules.digest, local)):
+            self._bundle(held)
+        released = []
+        for each in sorted(self._where("status = 'waiting'"), key=lambda n: n.level != "digest"):
+            if each.level != "reminder":
+                if quiet:
+                    continue
+                if (room := room - 1) < 0:
+                    self._set(each, "held")
+                    continue
+            released.append(self._send(each, channels))
+        return released
+
+    def due(self, settings: Settings, channels: Collection[str]) -> list[tuple[Notification, str]]:
+        """The deliveries to try now. Those to a channel that is gone stay in the inbox only."""
+        found = []
+        for id, channel, due in self.db.execute(
+            "SELECT notification, channel, due FROM deliveries ORDER BY notification"
+        ).fetchall():
+            (notification,) = self._where("id = ?", id)
+            held = notification.level != "reminder" and _quiet_until(settings, self.now)
+            if channel not in channels:
+                self.delivered(id, channel)
+            elif due <= _stamp(self.now) and not held:
+                found.append((notification, channel))
+        return found
+
+    def delivered(self, id: int, channel: str) -> None:
+        query = "DELETE FROM deliveries WHERE notification = ? AND channel = ?"
+        self.db.execute(query, (id, channel))
+
+    def postpone(self, id: int, channel: str) -> None:
+        where = "WHERE notification = ? AND channel = ?"
+        row = self.db.execute(f"SELECT attempts FROM deliveries {where}", (id, channel)).fetchone()
+        due = _stamp(self.now + min(_FIRST_RETRY * 2 ** min(row[0], 20), _LAST_RETRY))
+        query = f"UPDATE deliveries SET attempts = attempts + 1, due = ? {where}"
+        self.db.execute(query, (due, id, channel))
+
+    def next_look(self, settings: Settings) -> datetime | None:
+        """When something that is undelivered could next go."""
+        local = self.now.astimezone(settings.zone)
+        quiet = _quiet_until(settings, self.now)
+        times = []
+        query = "SELECT due, level FROM deliveries JOIN notifications ON id = notification"
+        for stamp, level in self.db.execute(query):
+            due = datetime.fromisoformat(stamp)
+            times.append(max(due, quiet) if quiet and level != "reminder" else due)
+        for waiting in self._where("status = 'waiting'"):
+            times.append(quiet if quiet and waiting.level != "reminder" else self.now)
+        if self._where("status = 'held'"):
+            times += [_next(settings.notifications.digest, local), quiet or _next(time.min, local)]
+        if not times:
+            flag(self.profile).unlink(missing_ok=True)
+        return min(times, default=None)
+
+    def _bundle(self, held: list[Notification]) -> None:
+        text = "\n\n".join(f"**{each.title}**\n{each.text[:1000]}" for each in held)
+        if any(len(each.text) > 1000 for each in held) or len(text) > MAX_CHARS:
+            text = f"{text[: MAX_CHARS - 100]}\n\n`retinue inbox` has each in full."
+        self.post(
+            "digest", f"Digest of {len(held)}", text, held[0].session if len(held) == 1 else None
+        )
+        for each in held:
+            self._set(each, "digested")
+
+    def _send(self, notification: Notification, channels: Collection[str]) -> Notification:
+        id, now = notification.id, _stamp(self.now)
+        self.db.execute(
+            "UPDATE notifications SET status = 'sent', sent = ? WHERE id = ?", (now, id)
+        )
+        rows = [(id, channel, now) for channel in channels]
+        self.db.executemany("INSERT INTO deliveries VALUES (?, ?, 0, ?)", rows)
+        return self._where("id = ?", id)[0]
+
+    def _set(self, notification: Notification, status: Status) -> None:
+        query = "UPDATE notifications SET status = ? WHERE id = ?"
+        self.db.execute(query, (status, notification.id))
+
+    def _where(self, condition: str, *values: object) -> list[Notification]:
+        rows = self.db.execute(f"{_SELECT} WHERE {condition} ORDER BY id", values)
+        return [Notification(**row) for row in rows]
+
+
+def newest(db: Db, limit: int) -> list[Notification]:
+    rows = db.execute(f"{_SELECT} WHERE level != 'digest' ORDER BY id DESC LIMIT ?", (limit,))
+    return [Notification(**row) for row in rows]
+
+
+def _stamp(when: datetime) -> str:
+    """In a form that sorts as time does."""
+    return when.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def _last(clock: time, local: datetime) -> datetime:
+    days = (datetime.combine(local.date() - timedelta(n), clock, local.tzinfo) for n in range(3))
+    return next(day for day in days if day.timestamp() <= local.timestamp())
+
+
+def _next(clock: time, local: datetime) -> datetime:
+    days = (datetime.combine(local.date() + timedelta(n), clock, local.tzinfo) for n in range(3))
+    return next(day for day in days if day.timestamp() > local.timestamp()).astimezone(UTC)
+
+
+def _quiet_until(settings: Settings, now: datetime) -> datetime | None:
+    if hours := settings.notifications.quiet_hours:
+        start, end = (_next(each, now.astimezone(settings.zone)) for each in hours)
+        if end < start:
+            return end
+    return None

@@ -1,0 +1,105 @@
+"""Carrying notifications to connected clients, the owner's command and other channels."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from retinue.agents.profile.profile import Profile
+from retinue.agents.runtime import Runtime
+from retinue.agents.sandbox.policy import Limits
+from retinue.agents.sandbox.supervisor import Launch
+from retinue.agents.tasks.inbox import Inbox, Notification, flag
+from retinue.daemon.host import Host
+from retinue.daemon.rota import Rota
+from retinue.daemon.turns import Turns
+from retinue.ipc.wire import Json, RetinueError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Channel = Callable[[Json], Awaitable[object]]
+"""Delivers a notification, in the protocol's form, or raises `RetinueError` to be tried again."""
+
+_DESKTOP = (
+    "HOME",
+    "PATH",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+)
+_COMMAND_LIMITS = Limits(30, None, 4096)
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(self, host: Host, runtime: Runtime, turns: Turns) -> None:
+        self.rota = Rota(self._attend, runtime.clock)
+        self.channels: dict[str, Channel] = {}
+        """The channels that are set up, whether or not they work just now."""
+        self.problems: dict[str, str] = {}
+        self._host = host
+        self._runtime = runtime
+        self._turns = turns
+
+    def rouse(self, agent: str) -> None:
+        if flag(self._runtime.home.agents / agent).exists():
+            self.rota.rouse(agent)
+
+    async def _attend(self, agent: str) -> datetime | None:
+        home = self._runtime.home
+        if home.paused or not flag(home.agents / agent).exists():
+            return None
+        async with self._host.profile(agent) as profile:
+            settings, channels = profile.settings.load(), dict(self.channels)
+            if home.settings.load().notifications.command:
+                channels["command"] = self._run_command
+            for notification in await self._with_inbox(profile, Inbox.release, settings, channels):
+                for client in self._turns.clients:
+                    client.peer.notify("inbox/notification", describe(agent, notification))
+            for notification, name in await self._with_inbox(
+                profile, Inbox.due, settings, channels
+            ):
+                try:
+                    await channels[name](describe(agent, notification))
+                except RetinueError as error:
+                    log.warning(
+                        "delivery by %s failed (%s)", name, error.kind, extra={"agent": agent}
+                    )
+                    self.problems[name] = f"Notifications by {name} fail, and are retried: {error}"
+                    await self._with_inbox(profile, Inbox.postpone, notification.id, name)
+                else:
+                    self.problems.pop(name, None)
+                    await self._with_inbox(profile, Inbox.delivered, notification.id, name)
+            return await self._with_inbox(profile, Inbox.next_look, settings)
+
+    async def _with_inbox(
+        self,
+        profile: Profile,
+        act: Callable[Concatenate[Inbox, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        now = self._runtime.clock.now()
+        return await profile.db.run(lambda db: act(Inbox(db, profile.folder, now), *args, **kwargs))
+
+    async def _run_command(self, notification: Json) -> None:
+        """The owner's own program, so it is supervised but not confined."""
+        program, *options = self._runtime.home.settings.load().notifications.command or ("true",)
+        title = f"{notification['agent']}: {notification['title']}"
+        text = notification["text"].replace("\0", "")
+        words = [title, f" {text}" if text.startswith("-") else text]  # never taken for an option
+        environment = {name: os.environ[name] for name in _DESKTOP if name in os.environ}
+        command = [os.path.expanduser(program), *options, *words]
+        launch = Launch(
+            "notifications.command", command, Path("/"), None, _COMMAND_LIMITS, environment
+        )
+        if status := (await self._runtime.supervisor.run(launch)).status:
+            raise RetinueError("failed", f"{program} exited with status {status}. Try it by hand.")
+
+
+def describe(agent: str, notification: Notification) -> Json:
+    return {"agent": agent, **vars(notification)}

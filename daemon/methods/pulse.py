@@ -1,0 +1,57 @@
+from retinue.agents import spending
+from retinue.agents.history import sessions, usage
+from retinue.agents.tasks import inbox, pulse
+from retinue.daemon import courier
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import task as api
+from retinue.ipc.protocol.base import Params
+from retinue.ipc.wire import RetinueError
+
+
+def require_reflect_confirmation(confirmed: bool) -> None:
+    if not confirmed:
+        raise RetinueError(
+            "confirm",
+            "Reflecting questions every knowledge base on the medium tier, "
+            "and lets the writable ones change their files.",
+        )
+
+
+async def _take(call: Call, params: Params, origin: str) -> api.Pulse:
+    async with call.profile(params) as profile:
+        scope = call.scope(profile, origin)
+        scope.session = session = sessions.new_id()
+        await profile.db.run(sessions.create, session, origin.title(), "task")
+        taken = await call.while_connected(pulse.take(scope, reflect=origin == "reflect"))
+        call.daemon.courier.rouse(profile.name)
+        rows = await profile.db.run(usage.of_run, session, scope.settings.zone)
+    return api.Pulse(
+        **vars(spending.of_rows(rows, scope.settings)),
+        session=session,
+        text=taken.text,
+        surveys=[
+            api.Survey(**vars(survey), problem=str(survey.error) if survey.error else None)
+            for survey in taken.surveys
+        ],
+        notified=taken.notified,
+        changes=scope.changes,
+    )
+
+
+@serves(api.PULSE)
+async def take_pulse(call: Call, params: Params) -> api.Pulse:
+    return await _take(call, params, "pulse")
+
+
+@serves(api.REFLECT)
+async def reflect(call: Call, params: api.Reflect) -> api.Pulse:
+    require_reflect_confirmation(params.confirm)
+    return await _take(call, params, "reflect")
+
+
+@serves(api.INBOX)
+async def list_inbox(call: Call, params: api.ListInbox) -> api.Inbox:
+    async with call.profile(params) as profile:
+        found = await profile.db.run(inbox.newest, params.limit)
+    return api.Inbox(notifications=[courier.describe(profile.name, each) for each in found])

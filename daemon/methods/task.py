@@ -1,0 +1,145 @@
+from datetime import datetime
+from itertools import islice
+
+from retinue.agents import clock, spending
+from retinue.agents.history import usage
+from retinue.agents.history.changes import OWNER
+from retinue.agents.history.database import Db
+from retinue.agents.knowledge import registry
+from retinue.agents.profile import edits
+from retinue.agents.profile.files import Edit
+from retinue.agents.profile.profile import Profile
+from retinue.agents.tasks import files, timetable
+from retinue.daemon.methods.pulse import require_reflect_confirmation
+from retinue.daemon.methods.registry import serves
+from retinue.daemon.state import Call
+from retinue.ipc.protocol import task as api
+from retinue.ipc.protocol.base import Done, Named, Params
+from retinue.ipc.wire import RetinueError
+
+
+def _run(db: Db, profile: Profile, run: timetable.Run) -> api.Run:
+    settings = profile.settings.load()
+    spent = spending.of_rows(usage.of_run(db, run.session, settings.zone), settings)
+    return api.Run.model_validate(vars(run) | vars(spent))
+
+
+def _history(db: Db, profile: Profile, name: str, limit: int) -> list[api.Run]:
+    return [_run(db, profile, run) for run in timetable.history(db, name, limit)]
+
+
+def _describe(db: Db, profile: Profile, now: datetime, only: str | None = None) -> list[api.Task]:
+    listing, zone = files.load(profile.folder), profile.settings.load().zone
+
+    def describe(name: str) -> api.Task:
+        task = listing.tasks.get(name)
+        due = task and timetable.next_due(db, name, task, now, zone)
+        return api.Task(
+            **(dict(task) if task else {"enabled": False}),
+            name=name,
+            path=str(profile.folder / files.path_of(name)),
+            next=due.astimezone(task.zone(zone)).isoformat(timespec="seconds")
+            if task and due
+            else None,
+            last=next(iter(_history(db, profile, name, 1)), None),
+            problem=listing.problems.get(name),
+        )
+
+    return [describe(name) for name in (listing.names if only is None else [listing.check(only)])]
+
+
+async def _one(call: Call, profile: Profile, name: str) -> api.Task:
+    return (await profile.db.run(_describe, profile, call.daemon.runtime.clock.now(), name))[0]
+
+
+async def _change(call: Call, profile: Profile, name: str, edit: Edit) -> None:
+    await profile.db.run(profile.files.write, files.path_of(name), edit, OWNER)
+    call.daemon.scheduler.rouse(profile.name)
+
+
+@serves(api.ADD)
+async def add(call: Call, params: api.Add) -> api.Task:
+    fields = params.model_dump(include=set(api.Definition.model_fields), exclude_defaults=True)
+    async with call.profile(params) as profile:
+        settings, now = profile.settings.load(), call.daemon.runtime.clock.now()
+        edit = files.creation(profile.folder, params.name, fields, now, settings.zone)
+        if params.kb:
+            registry.entry(settings, params.kb)
+        if params.reflect:
+            require_reflect_confirmation(params.confirm)
+        await _change(call, profile, params.name, edit)
+        return await _one(call, profile, params.name)
+
+
+@serves(api.LIST)
+async def list_all(call: Call, params: Params) -> api.Tasks:
+    async with call.profile(params) as profile:
+        now = call.daemon.runtime.clock.now()
+        return api.Tasks(tasks=await profile.db.run(_describe, profile, now))
+
+
+@serves(api.SHOW)
+async def show(call: Call, params: Named) -> api.Task:
+    async with call.profile(params) as profile:
+        return await _one(call, profile, params.name)
+
+
+@serves(api.NEXT)
+async def next_times(call: Call, params: api.Next) -> api.Times:
+    now = call.daemon.runtime.clock.now()
+    async with call.profile(params) as profile:
+        task, zone = files.load(profile.folder).get(params.name), profile.settings.load().zone
+        start = (await profile.db.run(timetable.slot, params.name, task, now)).start
+    after = clock.parse(params.after, zone) if params.after else now
+    try:
+        times = [
+            t.astimezone(task.zone(zone))
+            for t in islice(task.times(after, zone, start), params.count)
+        ]
+    except (OverflowError, ValueError):
+        raise RetinueError(
+            "invalid", "That is past the year 9999. Ask for earlier times."
+        ) from None
+    return api.Times(times=[time.isoformat(timespec="seconds") for time in times])
+
+
+@serves(api.RUN)
+async def run(call: Call, params: Named) -> api.Run:
+    async with call.profile(params) as profile:
+        task = files.load(profile.folder).get(params.name)
+        ended = await call.daemon.scheduler.run_now(profile.name, params.name, task)
+        return await profile.db.run(_run, profile, ended)
+
+
+@serves(api.HISTORY)
+async def history(call: Call, params: api.ShowHistory) -> api.History:
+    async with call.profile(params) as profile:
+        if not (runs := await profile.db.run(_history, profile, params.name, params.limit)):
+            files.load(profile.folder).check(params.name)
+    return api.History(runs=runs)
+
+
+async def _switch(call: Call, params: Named, enabled: bool) -> api.Task:
+    async with call.profile(params) as profile:
+        files.load(profile.folder).get(params.name)
+        await _change(call, profile, params.name, files.switch(enabled))
+        return await _one(call, profile, params.name)
+
+
+@serves(api.ENABLE)
+async def enable(call: Call, params: Named) -> api.Task:
+    return await _switch(call, params, True)
+
+
+@serves(api.DISABLE)
+async def disable(call: Call, params: Named) -> api.Task:
+    return await _switch(call, params, False)
+
+
+@serves(api.REMOVE)
+async def remove(call: Call, params: Named) -> Done:
+    async with call.profile(params) as profile:
+        await _change(
+            call, profile, files.load(profile.folder).check(params.name), edits.overwrite(None)
+        )
+    return Done()

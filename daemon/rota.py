@@ -1,0 +1,57 @@
+"""Attending to each agent when its time comes. An agent with nothing ahead costs nothing."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+
+from retinue.agents.clock import Clock
+from retinue.ipc.wire import RetinueError
+
+Attend = Callable[[str], Awaitable[datetime | None]]
+"""Does what is due for an agent, and says when to come back."""
+
+_AFTER_FAILURE = timedelta(minutes=1)
+_AT_ONCE = 16
+
+log = logging.getLogger(__name__)
+
+
+class Rota:
+    def __init__(self, attend: Attend, clock: Clock) -> None:
+        self.keepers: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._attend = attend
+        self._clock = clock
+        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._closed = False
+
+    def rouse(self, agent: str) -> None:
+        if agent in self.keepers:
+            self.keepers[agent][1].set()
+        elif not self._closed:
+            roused = asyncio.Event()
+            self.keepers[agent] = asyncio.create_task(self._keep(agent, roused)), roused
+
+    async def close(self) -> None:
+        self._closed = True
+        keepers = [task for task, _ in self.keepers.values()]
+        for task in keepers:
+            task.cancel()
+        await asyncio.gather(*keepers, return_exceptions=True)
+
+    async def _keep(self, agent: str, roused: asyncio.Event) -> None:
+        try:
+            while (time := await self._try(agent, roused)) or roused.is_set():
+                if time:
+                    await self._clock.wait(time, roused)
+        finally:
+            del self.keepers[agent]
+
+    async def _try(self, agent: str, roused: asyncio.Event) -> datetime | None:
+        async with self._room:
+            roused.clear()
+            try:
+                return await self._attend(agent)
+            except (RetinueError, OSError) as error:
+                log.warning("background work must wait: %s", error, extra={"agent": agent})
+                return self._clock.now() + _AFTER_FAILURE

@@ -1,0 +1,136 @@
+"""Starting tasks when they are due, and seeing each run to its end."""
+
+import asyncio
+import logging
+from datetime import datetime
+
+from retinue.agents.history import sessions
+from retinue.agents.history.database import Db
+from retinue.agents.profile.profile import Profile
+from retinue.agents.runtime import Runtime
+from retinue.agents.tasks import files, outcomes, timetable
+from retinue.agents.tasks.definition import Task
+from retinue.agents.tasks.inbox import Inbox
+from retinue.agents.tasks.outcomes import Ending
+from retinue.daemon import actions
+from retinue.daemon.courier import Courier
+from retinue.daemon.host import Host
+from retinue.daemon.rota import Rota
+from retinue.daemon.turns import Turns
+from retinue.ipc.wire import RetinueError
+
+log = logging.getLogger(__name__)
+
+_INTERRUPTED = Ending("interrupted", "The daemon was stopped or paused while it ran.")
+
+
+class Scheduler:
+    def __init__(self, host: Host, runtime: Runtime, turns: Turns, courier: Courier) -> None:
+        self.rota = Rota(self._attend, runtime.clock)
+        self.running: dict[tuple[str, str], asyncio.Task[timetable.Run | None]] = {}
+        self._host = host
+        self._runtime = runtime
+        self._turns = turns
+        self._courier = courier
+        self._had_tasks: set[str] = set()
+
+    def rouse(self, agent: str) -> None:
+        """Look again at an agent's tasks, which may have changed."""
+        if agent in self._had_tasks or files.present(self._runtime.home.agents / agent):
+            self.rota.rouse(agent)
+
+    async def run_now(self, agent: str, name: str, task: Task) -> timetable.Run:
+        """At the owner's request, so even while paused. It is an extra run."""
+        if (agent, name) in self.running:
+            raise RetinueError("busy", f"The task {name} is running. Wait for it to end.")
+        run = await asyncio.shield(self._start(agent, name, task, when_due=False))
+        assert run
+        return run
+
+    async def interrupt(self) -> None:
+        running = list(self.running.values())
+        for task in running:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.rota.close()
+        await self.interrupt()
+
+    async def _attend(self, agent: str) -> datetime | None:
+        home = self._runtime.home
+        if home.paused or not (home.agents / agent).is_dir():
+            return None
+        async with self._host.profile(agent) as profile:
+            listing = await asyncio.to_thread(files.load, profile.folder)
+            due = await profile.db.run(self._review, profile, listing)
+        (self._had_tasks.add if listing.names else self._had_tasks.discard)(agent)
+        self._courier.rouse(agent)
+        now = self._runtime.clock.now()
+        for name, time in due.items():
+            if time <= now and (agent, name) not in self.running and not home.paused:
+                self._start(agent, name, listing.tasks[name], when_due=True)
+        return min((time for time in due.values() if time > now), default=None)
+
+    def _review(self, db: Db, profile: Profile, listing: files.Listing) -> dict[str, datetime]:
+        """Tidy up after edits and crashes, and say when each task is next due."""
+        now, zone = self._runtime.clock.now(), profile.settings.load().zone
+        for run in timetable.unfinished(db):
+            if (profile.name, run.task) not in self.running:
+                outcomes.record(db, profile, listing.tasks.get(run.task), run.id, _INTERRUPTED, now)
+        for name, problem in listing.problems.items():
+            Inbox(db, profile.folder, now).post(
+                "normal", f"{name} is invalid", problem, None, problem
+            )
+        timetable.forget_others(db, listing.names)
+        return {
+            name: time
+            for name, task in listing.tasks.items()
+            if (time := timetable.next_due(db, name, task, now, zone))
+        }
+
+    def _start(
+        self, agent: str, name: str, task: Task, when_due: bool
+    ) -> "asyncio.Task[timetable.Run | None]":
+        def ended(running: "asyncio.Task[timetable.Run | None]") -> None:
+            del self.running[agent, name]
+            self._courier.rouse(agent)
+            if not running.cancelled() and (error := running.exception()):
+                log.error("the task %s broke off", name, exc_info=error, extra={"agent": agent})
+                asyncio.get_running_loop().call_later(60, self.rota.rouse, agent)
+            else:
+                self.rota.rouse(agent)
+
+        running = asyncio.create_task(self._run(agent, name, task, when_due))
+        running.add_done_callback(ended)
+        self.running[agent, name] = running
+        return running
+
+    async def _run(self, agent: str, name: str, task: Task, when_due: bool) -> timetable.Run | None:
+        clock, job = self._runtime.clock, actions.Job(name, task, sessions.new_id())
+
+        def begin(db: Db) -> int | None:
+            now, zone = clock.now(), profile.settings.load().zone
+            timetable.slot(db, name, task, now)
+            if when_due and not timetable.claim(db, name, task, now, zone):
+                return None
+            sessions.create(
+                db, job.session, f"Task: {name}", "task", profile.settings.load().identity.role
+            )
+            return timetable.begin(db, name, job.session, now)
+
+        async with (
+            self._runtime.gate("tasks", actions.AT_ONCE),
+            self._host.profile(agent) as profile,
+        ):
+            if (id := await profile.db.run(begin)) is None:
+                return None
+            try:
+                ending = await actions.perform(job, profile, self._runtime, self._turns)
+            except RetinueError as error:
+                ending = Ending("capped" if error.kind == "budget" else "failed", str(error))
+            except asyncio.CancelledError:
+                ending = _INTERRUPTED
+            log.info("the task %s ended: %s", name, ending.outcome, extra={"agent": agent})
+            return await profile.db.run(outcomes.record, profile, task, id, ending, clock.now())

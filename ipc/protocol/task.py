@@ -1,0 +1,170 @@
+"""Tasks, pulse and reflect, notifications, and what it all costs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from retinue.ipc.protocol.base import Done, Method, Named, Params, Shape, Tier, Usage
+from retinue.ipc.protocol.changes import Change, Number
+
+
+class Definition(Shape):
+    cron: str | None = None
+    every: str | None = None
+    """A span such as `15m` or `1d`."""
+    at: str | None = None
+    timezone: str | None = None
+    prompt: str | None = None
+    remind: str | None = None
+    """Text to deliver as it is, with no model call."""
+    pulse: bool = False
+    reflect: bool = False
+    kb: str | None = None
+    operation: str | None = None
+    enabled: bool = True
+    missed: Literal["once", "skip"] = "once"
+    """What becomes of the times that pass while the daemon is down or paused."""
+
+
+class Add(Definition, Named):
+    confirm: bool = False
+    """Needed for `reflect`; without it the error's kind is `confirm`."""
+
+
+class Spent(Shape):
+    usage: Usage
+    cost: float | None
+    """In the currency of the `prices` settings. Null if a model's price is unknown."""
+
+
+class Run(Spent):
+    id: int
+    started: str
+    ended: str | None
+    outcome: Literal["running", "reported", "quiet", "failed", "capped", "interrupted", "skipped"]
+    text: str
+    session: str | None
+
+
+class Task(Definition):
+    name: str
+    path: str
+    next: str | None
+    last: Run | None
+    problem: str | None
+    """Why its file is invalid."""
+
+
+class Tasks(Shape):
+    tasks: list[Task]
+
+
+class Next(Named):
+    after: str | None = None
+    """Unset, now."""
+    count: Annotated[int, Field(gt=0, le=10_000)] = 1
+
+
+class Times(Shape):
+    times: list[str]
+    """In the task's time zone."""
+
+
+class ShowHistory(Named):
+    limit: Number = 100
+
+
+class History(Shape):
+    runs: list[Run]
+    """Newest first."""
+
+
+class Reflect(Params):
+    confirm: bool = False
+    """Needed; without it the error's kind is `confirm`."""
+
+
+class Finding(Shape):
+    kind: Literal["blocker", "deadline", "change"]
+    text: str
+    due: str | None
+    stage: Literal["known", "pending", "told", "urged"]
+    """`pending` is an insight that the next reflection will send."""
+
+
+class Survey(Shape):
+    kb: str
+    state: str
+    asked: bool
+    """False if its files had not changed, so that no model was called."""
+    problem: str | None
+    findings: list[Finding]
+
+
+class Pulse(Spent):
+    session: str
+    text: str
+    """All of it as Markdown."""
+    surveys: list[Survey]
+    notified: list[str]
+    changes: list[Change]
+
+
+class Notification(Shape):
+    agent: str
+    id: int
+    at: str
+    level: Literal["reminder", "normal", "minor", "digest"]
+    status: Literal["waiting", "held", "sent", "digested"]
+    """`waiting` for quiet hours or a pause to end; `held` for the next digest."""
+    title: str
+    text: str
+    session: str | None
+
+
+class ListInbox(Params):
+    limit: Number = 50
+
+
+class Inbox(Shape):
+    notifications: list[Notification]
+    """Newest first."""
+
+
+class ShowUsage(Params):
+    days: Annotated[int, Field(gt=0, le=36_600)] = 30
+    all: bool = False
+    """Every agent, not one."""
+
+
+class UsageRow(Spent):
+    agent: str
+    day: str
+    tier: Tier
+    origin: str
+    """`chat`, `kb`, `task`, `pulse` or `reflect`."""
+    model: str
+    calls: int
+
+
+class UsageReport(Spent):
+    rows: list[UsageRow]
+    """Oldest first."""
+    warnings: list[str]
+
+
+ADD = Method("task/add", Add, Task, "Add a task.")
+LIST = Method("task/list", Params, Tasks, "List an agent's tasks.")
+SHOW = Method("task/show", Named, Task, "Describe a task.")
+NEXT = Method("task/next", Next, Times, "When a task is due.")
+RUN = Method("task/run", Named, Run, "Run a task now; answers when it ends.")
+HISTORY = Method("task/history", ShowHistory, History, "A task's runs.")
+ENABLE = Method("task/enable", Named, Task, "Enable a task.")
+DISABLE = Method("task/disable", Named, Task, "Disable a task.")
+REMOVE = Method("task/remove", Named, Done, "Remove a task. Can be undone.")
+PULSE = Method("pulse/run", Params, Pulse, "Ask the knowledge bases that changed how things stand.")
+REFLECT = Method("reflect/run", Reflect, Pulse, "Question them all in depth, and send insights.")
+INBOX = Method("inbox/list", ListInbox, Inbox, "An agent's notifications.")
+USAGE = Method("usage/show", ShowUsage, UsageReport, "Tokens and cost.")
+
+TO_CLIENTS = (Method("inbox/notification", Notification, Done, "A notification, as it is sent."),)

@@ -1,0 +1,209 @@
+"""The daemon's real parts, in this process, on a clock that the test turns."""
+
+import asyncio
+import contextlib
+import json
+import os
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from retinue.agents.profile.home import Home
+from retinue.agents.tasks import inbox, timetable
+from retinue.daemon.state import Daemon
+
+NEW_YORK = ZoneInfo("America/New_York")
+
+
+def march(day, hour=0, minute=0):
+    """In 2027, when the clocks go forward at 02:00 on the 14th."""
+    return datetime(2027, 3, day, hour, minute, tzinfo=NEW_YORK).astimezone(UTC)
+
+
+class Clock:
+    def __init__(self, time):
+        self.time = time
+        self.sleepers = {}
+
+    def now(self):
+        return self.time
+
+    async def wait(self, until, roused):
+        self.sleepers[roused] = until
+        try:
+            await roused.wait()
+        finally:
+            del self.sleepers[roused]
+
+
+class World:
+    def __init__(self, path):
+        self.clock = Clock(march(10))
+        self.path = path
+        self.agent = Home(path).create("main")
+        self.daemon = None
+        self.configure()
+
+    def configure(self, text=""):
+        (self.path / "config.toml").write_text(f'timezone = "America/New_York"\n{text}')
+
+    def task(self, name, **fields):
+        text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
+        (self.agent / "tasks" / f"{name}.toml").write_text(text)
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        self.daemon = daemon = Daemon(Home(self.path), "", self.clock)
+        daemon.rouse("main")
+        try:
+            await self.settle()
+            yield
+        finally:
+            await daemon.stop_work()
+            await daemon.runtime.close()
+            await daemon.host.close()
+
+    async def settle(self):
+        rotas = self.daemon.scheduler.rota, self.daemon.courier.rota
+
+        def is_asleep(event):
+            if (until := self.clock.sleepers.get(event)) and until <= self.clock.time:
+                event.set()
+            return until and not event.is_set()
+
+        async with asyncio.timeout(30):
+            while self.daemon.scheduler.running or not all(
+                is_asleep(event) for rota in rotas for _, event in rota.keepers.values()
+            ):
+                await asyncio.sleep(0.001)
+
+    async def run_until(self, end):
+        while self.clock.time < end:
+            self.clock.time = min([end, *self.clock.sleepers.values()])
+            await self.settle()
+
+    async def query(self, query, *args):
+        async with self.daemon.host.profile("main") as profile:
+            return (await profile.db.run(query, *args))[::-1]
+
+    async def runs(self, name):
+        return await self.query(timetable.history, name, 1000)
+
+    def listen(self):
+        """What reaches a channel, and when."""
+        heard = []
+
+        async def channel(notification):
+            heard.append((self.clock.time, notification["title"]))
+
+        self.daemon.courier.channels["test"] = channel
+        return heard
+
+
+@pytest.fixture
+def world(tmp_path, api, monkeypatch):
+    for name in os.environ:
+        if name.startswith(("RETINUE_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    (tmp_path / "secrets.env").write_text(
+        f"ANTHROPIC_API_KEY=dummy\nANTHROPIC_BASE_URL={api.url}\n"
+    )
+    return World(tmp_path)
+
+
+async def test_a_week_with_restarts_and_a_clock_change_runs_each_task_just_as_often(world, api):
+    world.task("nightly", cron="30 2 * * *", prompt="Check")
+    world.task("weekdays", cron="0 9 * * 1-5", remind="Work")
+    world.task("six-hourly", every="6h", remind="Stretch")
+    world.task("once", at="2027-03-14T12:00", remind="Lunch")
+    world.task("off", every="1h", remind="Never", enabled=False)
+    for restart in (march(11, 2, 30), march(12, 8, 59), march(14, 3), march(14, 12), march(17)):
+        async with world.running():
+            await world.run_until(restart)
+
+    async with world.running():
+        starts = [datetime.fromisoformat(run.started) for run in await world.runs("nightly")]
+        assert starts == [march(d, 3) if d == 14 else march(d, 2, 30) for d in range(10, 17)]
+        starts = [datetime.fromisoformat(run.started) for run in await world.runs("weekdays")]
+        assert starts == [march(day, 9) for day in (10, 11, 12, 15, 16)]
+        told = Counter(each.title for each in await world.query(inbox.newest, 1000))
+    assert told == {"nightly": 7, "weekdays": 5, "six-hourly": 167 // 6, "once": 1}
+    assert len(api.requests) == 7
+
+
+async def test_with_no_tasks_nothing_is_waited_for_and_no_model_is_called(world, api):
+    async with world.running():
+        assert world.clock.sleepers == {}
+        await world.run_until(march(17))
+    assert api.requests == []
+
+
+@pytest.mark.parametrize("suspended", [False, True])
+async def test_missed_times_are_run_once_or_skipped_but_never_in_a_burst(world, suspended):
+    world.task("once", cron="0 * * * *", remind="x")
+    world.task("skip", cron="0 * * * *", remind="x", missed="skip")
+    async with world.running():
+        world.clock.time = march(12, 0, 30)
+        if suspended:
+            await world.settle()
+    async with world.running():
+        await world.run_until(march(12, 1, 30))
+        assert [run.outcome for run in await world.runs("once")] == ["reported", "reported"]
+        assert [run.outcome for run in await world.runs("skip")] == ["skipped", "reported"]
+
+
+async def test_a_fourth_notification_waits_for_the_digest_but_a_reminder_does_not(world):
+    for hour in range(10, 15):
+        world.task(f"news{hour}", cron=f"0 {hour} 10 3 *", prompt="News?")
+    world.task("pills", at="2027-03-10T20:00", remind="Pills")
+    async with world.running():
+        heard = world.listen()
+        await world.run_until(march(10, 23))
+        assert [title for _, title in heard] == ["news10", "news11", "news12", "pills"]
+        assert len(await world.query(inbox.newest, 100)) == 6
+    async with world.running():
+        heard = world.listen()
+        await world.run_until(march(13))
+    assert heard == [(march(11, 8), "Digest of 2")]
+
+
+async def test_quiet_hours_hold_all_but_reminders(world):
+    world.configure('[notifications]\nquiet_hours = ["22:00", 07:30:00]\n')
+    world.task("news", cron="0 23 13 3 *", prompt="News?")
+    world.task("flight", at="2027-03-14T04:00", remind="Get up")
+    async with world.running():
+        heard = world.listen()
+        await world.run_until(march(15))
+    assert heard == [(march(14, 4), "flight"), (march(14, 7, 30), "news")]
+
+
+async def test_a_failed_delivery_is_retried_and_its_text_stays_text(world, tmp_path):
+    script = f'test -e {tmp_path}/up && printf "%s|" "$@" >> {tmp_path}/got'
+    world.configure(f"[notifications]\ncommand = {json.dumps(['sh', '-c', script, 'sh'])}\n")
+    world.task("odd", at="2027-03-10T01:00", remind="--help $(id); 'x'")
+    async with world.running():
+        await world.run_until(march(10, 1, 1))
+        assert "exited with status 1" in world.daemon.courier.problems["command"]
+    (tmp_path / "up").touch()
+    async with world.running():
+        await world.run_until(march(12))
+    assert (tmp_path / "got").read_text() == "main: odd| --help $(id); 'x'|"
+
+
+async def test_a_known_deadline_surfaces_in_time_with_no_further_call(world, api):
+    (world.agent / "knowledge/taxes").mkdir()
+    (world.agent / "agent.toml").write_text('[knowledge.taxes]\npath = "knowledge/taxes"\n')
+    due = march(15, 12)
+    api.script(
+        json.dumps({"findings": [{"kind": "deadline", "text": "File", "due": due.isoformat()}]})
+    )
+    world.task("watch", every="1d", pulse=True)
+    async with world.running():
+        heard = world.listen()
+        await world.run_until(march(17))
+    ((when, title),) = heard
+    assert title == "taxes: due soon"
+    assert timedelta(hours=24) < due - when <= timedelta(hours=48)
+    assert len(api.requests) == 1

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from acp import schema
 
-from retinue.ipc.cli import files
+from retinue.ipc import files
 from retinue.ipc.credentials import holds_private_key
 from retinue.ipc.wire import Json, RetinueError, scrub
 

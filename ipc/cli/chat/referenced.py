@@ -4,8 +4,8 @@ import itertools
 import os
 from collections.abc import Iterator
 
-from retinue.ipc import wire
-from retinue.ipc.cli import files, output
+from retinue.ipc import files, wire
+from retinue.ipc.cli import output
 from retinue.ipc.cli.chat import references
 from retinue.ipc.cli.chat.git import Git
 from retinue.ipc.cli.chat.references import Reference

@@ -1,7 +1,7 @@
 import os
 
-from retinue.ipc import wire
-from retinue.ipc.cli import files, output
+from retinue.ipc import files, wire
+from retinue.ipc.cli import output
 from retinue.ipc.cli.command import Commands, arg
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.cli.nouns.identity import warn_of

@@ -17,7 +17,8 @@ class AsyncClient:
         async with AsyncClient(on_event=print) as client:
             answer = await client.call("chat/send", text="Hello")
 
-    `on_event` is a plain function, so that events stay in order; `on_approval` is a coroutine.
+    `on_event` and `on_notification` are plain functions, so that what they get stays in order;
+    `on_approval` is a coroutine.
     """
 
     def __init__(
@@ -29,10 +30,12 @@ class AsyncClient:
         start: bool = True,
         on_event: Callable[[Json], object] | None = None,
         on_approval: Callable[[Json], Awaitable[str]] | None = None,
+        on_notification: Callable[[Json], object] | None = None,
     ) -> None:
         self.agent = agent
         self.on_event = on_event
         self.on_approval = on_approval
+        self.on_notification = on_notification
         self.warnings: list[str] = []
         """What the owner should hear about the daemon, such as that it is out of date."""
         self._home = home
@@ -90,6 +93,10 @@ class AsyncClient:
             case "chat/event":
                 if self.on_event:
                     self.on_event(params)
+                return {}
+            case "inbox/notification":
+                if self.on_notification:
+                    self.on_notification(params)
                 return {}
             case "approval/request":
                 return {"decision": await self.on_approval(params) if self.on_approval else "deny"}

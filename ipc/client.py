@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import select
 import socket
 import sys
 from collections import deque
@@ -21,6 +22,7 @@ class Client:
 
     While a call waits, `on_event` gets each `chat/event`, and `on_approval` answers each
     `approval/request` with "once", "session" or "deny". Without it, the answer is no.
+    `on_notification` gets every agent's `inbox/notification`, during a call or a `poll`.
 
     Unless `start` is false, a daemon is started when none runs. After the daemon has gone away,
     the next call connects afresh; a call that it may have received is never repeated.
@@ -35,10 +37,12 @@ class Client:
         start: bool = True,
         on_event: Callable[[Json], object] | None = None,
         on_approval: Callable[[Json], str] | None = None,
+        on_notification: Callable[[Json], object] | None = None,
     ) -> None:
         self.agent = agent
         self.on_event = on_event
         self.on_approval = on_approval
+        self.on_notification = on_notification
         self.warnings: list[str] = []
         """What the owner should hear about the daemon, such as that it is out of date."""
         self._home = home
@@ -74,6 +78,20 @@ class Client:
             params = handshake.addressed({"turn": turn}, self.agent)
             with contextlib.suppress(ConnectionError):
                 connection.send(wire.notification("chat/cancel", params))
+
+    def poll(self) -> int | None:
+        """Hand the callbacks what has arrived since the last call, without waiting for more.
+
+        Gives a descriptor that becomes readable when there is more, or None if not connected.
+        """
+        while (connection := self._connection) and connection.has_input():
+            try:
+                message = connection.receive()
+            except RetinueError:
+                self.close()
+            else:
+                self._serve(connection, message)
+        return connection.socket.fileno() if connection else None
 
     def _connect(self) -> "_Connection":
         if self._connection and self._connection.is_open():
@@ -113,6 +131,8 @@ class Client:
         method, params = message.get("method"), message.get("params", {})
         if method == "chat/event" and self.on_event:
             self.on_event(params)
+        if method == "inbox/notification" and self.on_notification:
+            self.on_notification(params)
         if "id" not in message:
             return
         if method == "approval/request":
@@ -138,6 +158,11 @@ class _Connection:
         except ConnectionError:
             return False
         return True
+
+    def has_input(self) -> bool:
+        waiting = select.poll()
+        waiting.register(self.socket, select.POLLIN)
+        return bool(self._lines or waiting.poll(0))
 
     def send(self, message: Json) -> None:
         self.socket.sendall(wire.encode(message), socket.MSG_NOSIGNAL)

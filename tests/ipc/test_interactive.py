@@ -61,11 +61,12 @@ def test_slash_commands(agent):
             ("/kb", "retinue kb add"),
             ("/nonsense", "no command /nonsense"),
             ("/model medium", f"{agent.name} · medium"),
-            ("/model expensive", "[n] no"),
+            ("/model expensive", "within a minute"),
         ]:
             terminal.send(line)
             terminal.wait_for(expected)
-        terminal.type("y")
+        assert agent.call("model/show")["tier"] == "medium"
+        terminal.send("/confirm")
         terminal.wait_for(f"{agent.name} · expensive")
         terminal.send("/agent colleague")
         terminal.wait_for("colleague · cheap")

@@ -88,7 +88,7 @@ class InteractiveChat:
     def _command(self, text: str) -> None:
         with PlainView(text=False) as view:
             self._cli.client.on_event = view.show
-            reply = slash.run(text, self._cli.call, self._chat)
+            reply = slash.run(text, self._cli.call_once, self._chat)
         self._print(f"{reply}\n\n{_KEYS}" if text.strip() == "/help" else reply)
         self._agents_tier = self._cli.call("model/show")["tier"]
 

@@ -1,0 +1,95 @@
+"""Slash commands, the same in every chat client: text in, Markdown out.
+
+A command that the daemon wants confirmed does nothing but arm `/confirm`, which runs it again.
+"""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from retinue.ipc.slash import background, talk
+from retinue.ipc.slash.conversation import Armed, Call, Conversation
+from retinue.ipc.slash.markdown import escape
+from retinue.ipc.slash.talk import TIERS
+from retinue.ipc.wire import RetinueError
+
+__all__ = ["COMMANDS", "TIERS", "Call", "Command", "Conversation", "is_command", "run"]
+
+CONFIRM_SECONDS = 60
+
+# The word must end there, so that "/etc/hosts is empty" is a message.
+_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+
+
+class Command(NamedTuple):
+    usage: str
+    summary: str
+    run: Callable[[Call, Conversation, str], str]
+
+
+def is_command(text: str) -> bool:
+    return _COMMAND.fullmatch(text.strip()) is not None
+
+
+def run(text: str, call: Call, chat: Conversation) -> str:
+    match = _COMMAND.fullmatch(text.strip())
+    if not match or not (command := COMMANDS.get(match[1].lower())):
+        word = match[1] if match else text
+        raise RetinueError("not_found", f"There is no command /{word}. /help lists them.")
+
+    def as_agent(method: str, **params: object) -> Any:
+        return call(method, agent=chat.agent, **params)
+
+    try:
+        return command.run(as_agent, chat, match[2] or "")
+    except RetinueError as error:
+        if error.kind != "confirm":
+            raise
+        chat.armed = Armed(text, chat.agent, time.time() + CONFIRM_SECONDS)
+        return f"{escape(str(error))} To go ahead, send `/confirm` within a minute."
+
+
+def _confirm(call: Call, chat: Conversation, _: str) -> str:
+    armed, chat.armed = chat.armed, None
+    if armed is None or armed.agent != chat.agent:
+        return "There is nothing to confirm."
+    if time.time() > armed.expires:
+        return f"That has expired, and nothing was done. Send {escape(armed.text)} again."
+
+    def confirming(method: str, agent: str, **params: object) -> Any:
+        try:
+            return call(method, **params)
+        except RetinueError as error:  # Only a method that asks takes the parameter.
+            if error.kind != "confirm":
+                raise
+        return call(method, **params, confirm=True)
+
+    return run(armed.text, confirming, chat)
+
+
+def _help(call: Call, chat: Conversation, _: str) -> str:
+    return "\n".join(
+        f"- `{f'/{name} {command.usage}'.strip()}` {command.summary}"
+        for name, command in COMMANDS.items()
+    )
+
+
+COMMANDS = {
+    "help": Command("", "List these commands.", _help),
+    "new": Command("", "Start a new session.", talk.new),
+    "sessions": Command("[NUMBER | ID]", "List recent sessions, or continue one.", talk.sessions),
+    "agent": Command("[NAME]", "List the agents, or talk to another.", talk.agent),
+    "model": Command("[TIER]", "Show the tiers, or set this agent's.", talk.model),
+    "kb": Command("[NAME QUESTION]", "List the knowledge bases, or ask one.", talk.kb),
+    "memory": Command("", "Show what this agent remembers.", talk.memory),
+    "remember": Command("TEXT", "Add your own words to its memory.", talk.remember),
+    "compact": Command("", "Send a summary in place of this session's history.", talk.compact),
+    "inbox": Command("", "Show the latest notifications.", background.inbox),
+    "pulse": Command("", "Ask the knowledge bases how things stand.", background.pulse),
+    "reflect": Command("", "Question them in depth, once you confirm.", background.reflect),
+    "confirm": Command("", "Go ahead with the command that asked.", _confirm),
+    "status": Command("", "Show today's spending, the next task and problems.", background.status),
+    "pause": Command("", "Stop all background work.", background.pause),
+    "resume": Command("", "Let background work go on.", background.resume),
+}

@@ -1,0 +1,69 @@
+"""Commands about the work that goes on between messages."""
+
+from datetime import datetime
+
+from retinue.ipc.slash.conversation import Call, Conversation
+from retinue.ipc.slash.markdown import escape, quote
+from retinue.ipc.wire import Json
+
+RECENT_NOTIFICATIONS = 10
+UNSENT = {
+    "held": "held for the next digest",
+    "waiting": "waiting for quiet hours or a pause to end",
+}
+"""By a notification's status."""
+
+
+def inbox(call: Call, chat: Conversation, _: str) -> str:
+    newest = call("inbox/list", limit=RECENT_NOTIFICATIONS)["notifications"]
+    return "\n\n".join(map(describe_notification, reversed(newest))) or "The inbox is empty."
+
+
+def describe_notification(notification: Json) -> str:
+    heading = [f"**{escape(notification['title'])}**", _when(notification["at"])]
+    if unsent := UNSENT.get(notification["status"]):
+        heading.append(unsent)
+    if session := notification["session"]:
+        heading.append(f"`/sessions {session}`")
+    return f"{' · '.join(heading)}\n\n{quote(notification['text'])}"
+
+
+def pulse(call: Call, chat: Conversation, _: str) -> str:
+    return str(call("pulse/run")["text"])
+
+
+def reflect(call: Call, chat: Conversation, _: str) -> str:
+    return str(call("reflect/run")["text"])
+
+
+def status(call: Call, chat: Conversation, _: str) -> str:
+    daemon, tasks = call("daemon/status"), call("task/list")["tasks"]
+    today = call("usage/show", days=1)
+    cost = "unknown" if today["cost"] is None else f"{today['cost']:.2f}"
+    session = f"session `{chat.session}`" if chat.session else "a new session"
+    rows = [
+        f"Talking to `{chat.agent}` on the {chat.tier or call('model/show')['tier']} tier, "
+        f"in {session}.",
+        f"Background work is {'paused until `/resume`' if daemon['paused'] else 'on'}.",
+        f"Today: {sum(today['usage'].values()):,} tokens, cost {cost}.",
+    ]
+    if due := [task for task in tasks if task["next"]]:
+        first = min(due, key=lambda task: datetime.fromisoformat(task["next"]))
+        rows.append(f"Next task: `{first['name']}`, {_when(first['next'])}.")
+    problems = [*daemon["problems"], *(task["problem"] for task in tasks if task["problem"])]
+    rows += [f"Problem: {escape(problem)}" for problem in dict.fromkeys(problems)]
+    return "\n".join(f"- {row}" for row in rows)
+
+
+def pause(call: Call, chat: Conversation, _: str) -> str:
+    call("daemon/pause")
+    return "Every agent's tasks and notifications are paused until `/resume`. Chat still works."
+
+
+def resume(call: Call, chat: Conversation, _: str) -> str:
+    call("daemon/resume")
+    return "Background work goes on."
+
+
+def _when(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")

@@ -1,8 +1,10 @@
 import itertools
+from functools import partial
 
 import pytest
 
-from tests.support.home import AgentUnderTest, Home
+from retinue.ipc.wire import RetinueError
+from tests.support.home import AgentUnderTest, Home, wait_until
 from tests.support.standin import StandIn
 
 _numbers = itertools.count(1)
@@ -43,7 +45,21 @@ def new_agent(shared_home, api):
     for agent in made:
         agent.close()
     shared_home.hang_up()
+    for agent in made:  # with it go its turns, tasks and servers
+        wait_until(partial(_deleted, shared_home.connect(), agent.name))
+    shared_home.hang_up()
     (shared_home.path / "memory.md").unlink(missing_ok=True)
+
+
+def _deleted(client, name):
+    for turn in client.call("daemon/status")["turns"]:
+        if turn["agent"] == name:
+            client.call("chat/cancel", turn=turn["turn"])
+    try:
+        client.call("agent/delete", name=name)
+    except RetinueError as error:
+        return error.kind == "not_found"
+    return True
 
 
 @pytest.fixture

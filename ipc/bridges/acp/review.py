@@ -1,55 +1,73 @@
-"""What a turn proposed, put before the owner one change at a time."""
+"""Proposed changes in an editor: shown after the answer, and decided by a command.
+
+Never by a permission request. An editor that is set to allow everything grants those unseen, and
+the protocol does not tell its answer from the owner's.
+"""
 
 import os
+import re
 
 from acp import schema
 
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.acp import updates
 from retinue.ipc.bridges.acp.editor import Editor
-from retinue.ipc.bridges.acp.turn import Turn, new_step
+from retinue.ipc.bridges.acp.turn import new_step
 from retinue.ipc.wire import Json, RetinueError
 
-# An editor that denies by rule picks `reject_once`, which must not throw the change away.
-_VERDICTS = (
-    schema.PermissionOption(option_id="approve", name="Accept", kind="allow_once"),
-    schema.PermissionOption(option_id="later", name="Decide later", kind="reject_once"),
-    schema.PermissionOption(option_id="reject", name="Reject", kind="reject_always"),
-)
+_USAGE = "[approve ID | reject ID]"
+_VERDICT = re.compile(r"(approve|reject) ([0-9]{1,18})")
+
+COMMAND = updates.command("changes", _USAGE, "Show the proposed changes, or decide on one.")
 
 
-async def conclude(answer: Json, turn: Turn, editor: Editor, daemon: AsyncClient) -> None:
-    agent, waiting = answer["agent"], []
-    for change in sorted(answer["changes"], key=lambda change: change["id"]):
-        if change["status"] != "proposed":
-            continue
+def is_command(text: str) -> bool:
+    return text.lower().split()[:1] == ["/changes"]
+
+
+async def command(text: str, agent: str, editor: Editor, daemon: AsyncClient) -> None:
+    if not (words := " ".join(text.lower().split()[1:])):
+        waiting = (await daemon.call("changes/list", agent=agent, status="proposed"))["changes"]
+        await present(waiting, agent, editor, daemon)
+        if not waiting:
+            editor.say("No change is waiting.")
+    elif verdict := _VERDICT.fullmatch(words):
+        verb, id = verdict[1], int(verdict[2])
+        await daemon.call(f"changes/{verb}", agent=agent, id=id)
+        editor.say(f"Change {id} is {'applied' if verb == 'approve' else 'rejected'}.")
+    else:
+        raise RetinueError("invalid", f"Send `/changes {_USAGE}`.")
+
+
+async def present(changes: list[Json], agent: str, editor: Editor, daemon: AsyncClient) -> None:
+    """Each diff is a step, which the model's own text cannot pass for."""
+    for id in _proposed(changes):
         try:
-            if answer["status"] == "cancelled" or not await _decide(change, agent, turn, daemon):
-                waiting.append(str(change["id"]))
+            editor.show(_step(await daemon.call("changes/show", agent=agent, id=id)))
         except RetinueError as error:
             editor.warn(str(error))
-    if waiting:
+    point_to(changes, editor)
+
+
+def point_to(changes: list[Json], editor: Editor) -> None:
+    if ids := _proposed(changes):
+        id = ids[0] if len(ids) == 1 else "ID"
         editor.say(
-            f"\n\nProposed and still waiting: change {', '.join(waiting)}. "
-            f"Review with `retinue changes -a {agent}`."
+            f"\n\nProposed, and waiting for you: change {', '.join(map(str, ids))}. "
+            f"Send `/changes approve {id}` or `/changes reject {id}`."
         )
 
 
-async def _decide(change: Json, agent: str, turn: Turn, daemon: AsyncClient) -> bool:
-    id, file = change["id"], os.path.join(change["folder"] or "", change["path"])
-    diff = (await daemon.call("changes/show", agent=agent, id=id))["diff"]
+def _proposed(changes: list[Json]) -> list[int]:
+    return sorted(change["id"] for change in changes if change["status"] == "proposed")
+
+
+def _step(change: Json) -> schema.ToolCallStart:
     step = new_step(
-        f"Proposed change {id} to {file}",
-        "other",  # Not `edit`: a rule that lets an agent edit the project was not meant for this.
+        f"Proposed change {change['id']} to {os.path.join(change['folder'] or '', change['path'])}",
+        "other",
         updates.verbatim(f"Origin: {change['origin']}"),
-        updates.verbatim(diff, "diff"),
+        updates.verbatim(change["diff"], "diff"),
     )
-    applied = False
-    try:
-        if (verdict := await turn.ask(step, _VERDICTS)) not in ("approve", "reject"):
-            return False
-        await daemon.call(f"changes/{verdict}", agent=agent, id=id)
-        applied = verdict == "approve"
-        return True
-    finally:
-        turn.settle(step, done=applied)
+    step.status = "completed"
+    return step

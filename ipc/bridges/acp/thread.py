@@ -45,7 +45,7 @@ class Thread:
         self._warned: set[str] = set()
 
     def offer_commands(self) -> None:
-        self._editor.show(updates.commands())
+        self._editor.show(updates.commands(review.COMMAND))
 
     async def replay(self) -> None:
         chat = self._chat
@@ -114,6 +114,9 @@ class Thread:
         text = content.words(blocks)
         if turn.cancelled.is_set():
             return "cancelled"
+        if review.is_command(text):
+            await review.command(text, self._chat.agent, self._editor, self._daemon)
+            return "end_turn"
         if slash.is_command(text):
             await self._command(turn, text)
             return "end_turn"
@@ -134,9 +137,10 @@ class Thread:
         if answer["window_tokens"]:
             used, size = answer["context_tokens"], answer["window_tokens"]
             self._editor.show(schema.UsageUpdate(used=used, size=size))
-        await review.conclude(answer, turn, self._editor, self._daemon)
         if answer["status"] == "cancelled":
+            review.point_to(answer["changes"], self._editor)
             return "cancelled"
+        await review.present(answer["changes"], answer["agent"], self._editor, self._daemon)
         return _STOP_REASONS.get(answer["stop_reason"], "end_turn")
 
     async def _send(self, turn: Turn, message: Json) -> Json:

@@ -110,11 +110,11 @@ def history(transcript: Json) -> Iterator[Update]:
                 yield tool_result(call, step["result"], step["is_error"])
 
 
-def commands() -> schema.AvailableCommandsUpdate:
-    offered = []
-    for name, command in slash.COMMANDS.items():
-        offered.append(described := schema.AvailableCommand(name=name, description=command.summary))
-        if command.usage:
-            hint = schema.UnstructuredCommandInput(hint=command.usage)
-            described.input = schema.AvailableCommandInput(hint)
-    return schema.AvailableCommandsUpdate(available_commands=offered)
+def command(name: str, usage: str, summary: str) -> schema.AvailableCommand:
+    hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=usage))
+    return schema.AvailableCommand(name=name, description=summary, input=hint if usage else None)
+
+
+def commands(*own: schema.AvailableCommand) -> schema.AvailableCommandsUpdate:
+    shared = [command(name, each.usage, each.summary) for name, each in slash.COMMANDS.items()]
+    return schema.AvailableCommandsUpdate(available_commands=[*shared, *own])

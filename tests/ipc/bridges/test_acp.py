@@ -323,21 +323,41 @@ async def test_the_expensive_tier_needs_confirming(editor, owner, session, api):
     assert owner.call("model/show")["tier"] == before["tier"]
 
 
-@pytest.mark.parametrize(
-    ("choice", "status"),
-    [("allow_once", "applied"), ("reject_always", "rejected"), ("reject_once", "proposed")],
-)
-async def test_a_proposed_change_is_shown_for_review(editor, owner, session, api, choice, status):
-    api.script(reply(tool("memory_write", content=f"Will be {status}")))
-    editor.choice = choice
+async def propose(editor, owner, session, api, **write):
+    api.script(reply(tool("memory_write", **write)))
     await editor.say(session, "Note", link("https://example.invalid"))
-    [question] = editor.questions
-    assert f"Will be {status}" in question.content[-1].content.text
-    [change] = owner.call("changes/list", limit=1)["changes"]
-    assert change["status"] == status
-    assert ("retinue changes -a edited" in editor.text()) == (status == "proposed")
-    if status == "proposed":
-        owner.call("changes/reject", id=change["id"])
+    return owner.call("changes/list", limit=1)["changes"][0]["id"]
+
+
+@pytest.mark.parametrize(("verb", "status"), [("approve", "applied"), ("reject", "rejected")])
+async def test_only_a_command_decides_a_proposed_change(editor, owner, session, api, verb, status):
+    def shows_the_diff():
+        return (
+            f"+Will be {status}"
+            in editor.updates("tool_call")[-1]["content"][-1]["content"]["text"]
+        )
+
+    editor.choice = "allow_once"  # as an editor that allows everything
+    id = await propose(editor, owner, session, api, content=f"Will be {status}")
+    assert shows_the_diff() and f"/changes {verb} {id}" in editor.text()
+    assert not editor.questions and f"Will be {status}" not in owner.text()
+    await editor.say(session, "/changes")
+    assert shows_the_diff()
+    for wrong in (verb, f"{verb} all", f"{verb} {'9' * 30}"):
+        assert "approve ID" in str(await refusal(editor.say(session, f"/changes {wrong}")))
+    await editor.say(session, f" /Changes {verb}  {id}\n")
+    assert editor.text() == f"Change {id} is {status}."
+    assert (f"Will be {status}" in owner.text()) == (verb == "approve")
+    await editor.say(session, "/changes")
+    assert editor.text() == "No change is waiting."
+
+
+async def test_a_change_that_no_longer_fits_says_so(editor, owner, session, api):
+    owner.put("memory/MEMORY.md", "Tea\n")
+    id = await propose(editor, owner, session, api, mode="replace", old="Tea", content="Coffee")
+    owner.put("memory/MEMORY.md", "Water\n")
+    assert "conflicts" in str(await refusal(editor.say(session, f"/changes approve {id}")))
+    assert owner.text() == "Water\n"
 
 
 async def test_slash_commands_are_offered_and_need_no_model(editor, owner, project, api):
@@ -348,6 +368,7 @@ async def test_slash_commands_are_offered_and_need_no_model(editor, owner, proje
     assert {"name": "remember", "input": {"hint": "TEXT"}}.items() <= next(
         command for command in offer["availableCommands"] if command["name"] == "remember"
     ).items()
+    assert offer["availableCommands"][-1]["name"] == "changes"
     await editor.say(session, "/remember I take tea")
     assert "I take tea" in owner.text()
     assert "/help" in str(await refusal(editor.say(session, "/nonsense")))

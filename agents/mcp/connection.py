@@ -44,7 +44,7 @@ async def connect(
 
 class Connection:
     def __init__(self, entry: Entry, transport: Transport) -> None:
-        self.tools_changed = False
+        self.tools_changed = asyncio.Event()
         self.client = Client(
             transport,
             client_info=types.Implementation(name="retinue", version="1"),
@@ -55,7 +55,7 @@ class Connection:
         self._entry = entry
 
     async def list_tools(self) -> Listing:
-        self.tools_changed = False
+        self.tools_changed.clear()
         tools, cursor = [], None
         for _ in range(MAX_PAGES):
             page = await self.client.list_tools(cursor=cursor)
@@ -78,7 +78,7 @@ class Connection:
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self.tools_changed = True
+            self.tools_changed.set()
 
 
 def _as_text(block: types.ContentBlock) -> str:

@@ -1,8 +1,9 @@
 """One `[mcp.NAME]` entry of one agent, and what its server is given."""
 
+import contextlib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
@@ -14,6 +15,8 @@ from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Launch
 from retinue.agents.settings import McpServer, Settings
 from retinue.ipc.wire import MAX_LINE, RetinueError
+
+Folders = tuple[Path, ...]
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SHORTEST_SECRET = 8  # hiding a shorter value would garble ordinary text
@@ -41,8 +44,7 @@ class Entry:
         """As `agent.toml` and `secrets.env` have it now."""
         if (server := home.settings_of(agent).load().mcp.get(name)) is None:
             raise RetinueError("not_found", f"The MCP server {name} is no longer in agent.toml.")
-        in_headers = (Template(value).get_identifiers() for value in server.headers.values())
-        wanted = set(server.secrets).union(*in_headers)
+        wanted = secrets_of(server)
         secrets = home.secrets(*wanted)
         if missing := sorted(wanted - secrets.keys()):
             raise RetinueError(
@@ -69,18 +71,34 @@ class Entry:
             return False
 
     def without_secrets(self, text: str) -> str:
-        for secret in self.secrets.values():
+        for secret in sorted(self.secrets.values(), key=len, reverse=True):  # one may hold another
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[secret]")
         return text
 
     def prepare(self, settings: Settings) -> Launch | Endpoint:
         """What one start needs, checked afresh."""
-        try:
+        grants = self.grants(settings)
+        with self._starting():
             disk.make_folder(self.state)
-            return self._endpoint(self.server.url) if self.server.url else self._launch(settings)
+            url = self.server.url
+            return self._endpoint(url) if url else self._launch(settings, *grants)
+
+    def grants(self, settings: Settings) -> tuple[Folders, Folders, Folders]:
+        """Its programs, and what it may read and write. Refuses what cannot be given."""
+        named = self.server.programs, self.server.read, self.server.write
+        bases = (self._locate(kb.path).resolve() for kb in settings.knowledge.values() if kb.write)
+        with self._starting():
+            programs, read, write = (tuple(map(self._grant, paths)) for paths in named)
+            _check_programs(programs, (self.agent.resolve(), *bases, *write))
+        return programs, read, write
+
+    @contextlib.contextmanager
+    def _starting(self) -> Iterator[None]:
+        try:
+            yield
         except RetinueError as error:
-            raise RetinueError(error.kind, f"{self.label} was not started. {error}") from None
+            raise RetinueError(error.kind, f"{self.label} cannot start. {error}") from None
 
     def _endpoint(self, url: str) -> Endpoint:
         headers = {
@@ -92,13 +110,10 @@ class Entry:
                 raise RetinueError("invalid", f"Its header {name} must be one line of ASCII.")
         return Endpoint(url, headers)
 
-    def _launch(self, settings: Settings) -> Launch:
+    def _launch(
+        self, settings: Settings, programs: Folders, read: Folders, write: Folders
+    ) -> Launch:
         server = self.server
-        programs, read, write = (
-            tuple(map(self._grant, paths)) for paths in (server.programs, server.read, server.write)
-        )
-        bases = (self._locate(kb.path).resolve() for kb in settings.knowledge.values() if kb.write)
-        _check_programs(programs, (self.agent.resolve(), *bases, *write))
         disk.make_folder(private := self.state.resolve() / "home")
         path = [str(place) for folder in programs for place in (folder / "bin", folder)]
         env = {"HOME": str(private), "PATH": ":".join([*path, *_SYSTEM_PATH])}
@@ -126,7 +141,12 @@ class Entry:
         return Path(os.path.normpath(self.agent.resolve() / path))
 
 
-def _check_programs(programs: tuple[Path, ...], writable: tuple[Path, ...]) -> None:
+def secrets_of(server: McpServer) -> set[str]:
+    in_headers = (Template(value).get_identifiers() for value in server.headers.values())
+    return set(server.secrets).union(*in_headers)
+
+
+def _check_programs(programs: Folders, writable: Folders) -> None:
     """Whoever can change a server's program has its secrets and its network."""
     for folder in programs:
         for other in writable:

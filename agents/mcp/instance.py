@@ -1,4 +1,4 @@
-"""One server from its start to its end. It ends itself once it is idle, broken or unwanted."""
+"""One server from its start to its end. It ends itself once it is idle or broken."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-CHECK_SECONDS = 0.5
+RELIST_SECONDS = 0.5  # or a server that announces a change with each list would keep us busy
 
 
 class Instance:
@@ -24,7 +24,7 @@ class Instance:
 
     def __init__(self, entry: Entry, settings: Settings, supervisor: Supervisor) -> None:
         self.entry = entry
-        self.began = self.last_used = time.monotonic()
+        self.began = time.monotonic()
         self.settled = asyncio.Event()  # it has listed its tools, or never will
         self.failure: RetinueError | None = None  # why it ended, once it has
         self.ended = 0.0
@@ -35,6 +35,10 @@ class Instance:
         self._calls = 0
         self._over = asyncio.Event()
         self._life = asyncio.create_task(self._live(supervisor))
+        seconds = self._limits.mcp_call_seconds
+        self._deadline = asyncio.get_running_loop().call_later(
+            seconds, self.end, self._too_slow("start", seconds)
+        )
 
     async def call(self, tool: str, input: Json, seconds: float) -> str:
         self._calls += 1
@@ -45,13 +49,14 @@ class Instance:
             return await self._within(seconds, self._connection.call(tool, input))
         finally:
             self._calls -= 1
-            self.last_used = time.monotonic()
+            self._restart_idle_time()
 
     def end(self, failure: RetinueError | None = None) -> None:
         if not self.failure:
             self.failure, self.ended = failure or self._why(), time.monotonic()
             self._over.set()
             self.settled.set()
+            self._deadline.cancel()
             self._life.cancel()
 
     async def close(self) -> None:
@@ -62,20 +67,18 @@ class Instance:
     async def _live(self, supervisor: Supervisor) -> None:
         from retinue.agents.mcp.connection import connect
 
-        watching = asyncio.create_task(self._watch())
         try:
             async with connect(self.entry, self._way, supervisor, self.end) as connection:
                 await self._list(connection)
-                self._connection, self.last_used = connection, time.monotonic()
+                self._connection = connection
+                self._restart_idle_time()
                 self.settled.set()
                 while True:
-                    await asyncio.sleep(CHECK_SECONDS)
-                    if connection.tools_changed:
-                        await self._list(connection)
+                    await connection.tools_changed.wait()
+                    await asyncio.sleep(RELIST_SECONDS)
+                    await self._list(connection)
         except RetinueError as error:
             self.end(error)
-        finally:
-            watching.cancel()
 
     async def _list(self, connection: "Connection") -> None:
         listed = await connection.list_tools()
@@ -86,18 +89,16 @@ class Instance:
         if self.entry.is_current():
             listing.save(self.entry, listed)
 
-    async def _watch(self) -> None:
-        """Asking, since an entry can be edited and an agent removed by hand."""
-        limits = self._limits
-        while self.entry.is_current():
-            unused = time.monotonic() - self.last_used
-            if not self._connection:
-                if time.monotonic() - self.began > limits.mcp_call_seconds:
-                    self.end(self._too_slow("start", limits.mcp_call_seconds))
-            elif not self._calls and unused > limits.mcp_idle_seconds:
-                break
-            await asyncio.sleep(CHECK_SECONDS)
-        self.end()
+    def _restart_idle_time(self) -> None:
+        if self._connection and not self.failure:
+            self._deadline.cancel()
+            self._deadline = asyncio.get_running_loop().call_later(
+                self._limits.mcp_idle_seconds, self._end_unless_busy
+            )
+
+    def _end_unless_busy(self) -> None:
+        if not self._calls:
+            self.end()
 
     async def _within(self, seconds: float, work: Coroutine[None, None, T]) -> T:
         working, over = asyncio.create_task(work), asyncio.create_task(self._over.wait())

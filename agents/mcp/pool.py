@@ -55,6 +55,19 @@ class McpServers:
             instance = self._start(entry, settings)
         return await instance.call(tool, input, settings.limits.mcp_call_seconds)
 
+    def prune(self) -> None:
+        """End the servers whose entry, secrets or agent have been changed or removed by hand."""
+        for instance in self._latest.values():
+            if not (instance.failure or instance.entry.is_current()):
+                instance.end()
+
+    async def stop(self, agent: Path) -> None:
+        """Returns when no process of that agent's servers is left."""
+        for key in [key for key in self._latest if key[0] == agent]:
+            self._retire(key)
+        if self._ending:
+            await asyncio.wait(self._ending)
+
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._latest.values()), *self._ending)
 
@@ -63,23 +76,30 @@ class McpServers:
         return instance if instance and instance.entry == entry and entry.state.is_dir() else None
 
     def _start(self, entry: Entry, settings: Settings) -> Instance:
-        if old := self._latest.pop(key := (entry.agent, entry.name), None):
-            self._ending.add(ending := asyncio.create_task(old.close()))
-            ending.add_done_callback(self._ending.discard)
+        self._retire(key := (entry.agent, entry.name))
         self._latest[key] = instance = Instance(entry, settings, self._supervisor)
         return instance
+
+    def _retire(self, key: tuple[Path, str]) -> None:
+        if old := self._latest.pop(key, None):
+            self._ending.add(ending := asyncio.create_task(old.close()))
+            ending.add_done_callback(self._ending.discard)
 
     async def _import(self, entry: Entry) -> None:
         if self._imported:
             return
-        if not find_spec("mcp"):
-            raise RetinueError(
-                "failed",
-                f"{entry.label} needs Retinue's extra `mcp`. In Retinue's source folder, with the "
-                "Python that runs the daemon: python -m pip install '.[mcp]'",
-            )
+        require_extra(entry)
         await asyncio.to_thread(import_module, "retinue.agents.mcp.connection")
         self._imported = True
+
+
+def require_extra(entry: Entry) -> None:
+    if not find_spec("mcp"):
+        raise RetinueError(
+            "failed",
+            f"{entry.label} needs Retinue's extra `mcp`. In Retinue's source folder, with the "
+            "Python that runs the daemon: python -m pip install '.[mcp]'",
+        )
 
 
 def _hung_lately(instance: Instance) -> bool:

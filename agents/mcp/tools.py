@@ -18,6 +18,7 @@ MAX_WARNING_CHARS = 2500
 
 
 async def tools(scope: Scope) -> list[Tool]:
+    scope.runtime.mcp.prune()
     served = await asyncio.gather(*(_tools_of(scope, name) for name in sorted(scope.settings.mcp)))
     return [tool for tools in served for tool in tools]
 

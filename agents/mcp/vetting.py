@@ -1,4 +1,8 @@
-"""Which of a server's tools can be offered. The API refuses a whole request for one bad schema."""
+"""Which of a server's tools can be offered. The API refuses a whole request for one bad schema.
+
+Its SDK asks for an object in JSON Schema 2020-12. Its errors add two rules, both for the top level
+alone: no union, and a pattern for the names of properties. The limits and `$ref` rule are ours.
+"""
 
 import json
 import re
@@ -25,7 +29,7 @@ def vet(entry: Entry, listed: Sequence[types.Tool]) -> Listing:
     left_out, room = [], MAX_SERVER_CHARS
     for name, tool in sorted({tool.name: tool for tool in listed}.items()):
         try:
-            spec = _spec(tool)
+            spec = _spec(entry, tool)
             size = len(spec.description) + len(json.dumps(spec.schema))
             if size > room or len(tools) == MAX_TOOLS:
                 raise ValueError("there are too many")
@@ -39,21 +43,23 @@ def vet(entry: Entry, listed: Sequence[types.Tool]) -> Listing:
     return Listing(fingerprint=entry.fingerprint, tools=tools, warnings=warnings)
 
 
-def _spec(tool: types.Tool) -> ToolSpec:
+def _spec(entry: Entry, tool: types.Tool) -> ToolSpec:
+    """A server may quote its secrets, say as an input's default, and this goes into the prompt."""
     if not (0 < len(tool.name) <= 128 and tool.name.isprintable()):
         raise ValueError("its name is not usable")
-    description = screen(scrub(tool.description or tool.title or "")[:MAX_DESCRIPTION]).text
-    return ToolSpec(tool.name, description.strip() or tool.name, _schema(tool.input_schema))
+    described = entry.without_secrets(scrub(tool.description or tool.title or ""))
+    description = screen(described[:MAX_DESCRIPTION]).text.strip()
+    return ToolSpec(tool.name, description or tool.name, _schema(entry, tool.input_schema))
 
 
-def _schema(given: Json) -> Json:
+def _schema(entry: Entry, given: Json) -> Json:
     if any(not reference.startswith("#") for reference in _references(given)):
         raise ValueError("its schema refers to another")
     if len(json.dumps(given)) > MAX_SCHEMA_CHARS:
         raise ValueError("its schema is too large")
     try:
         text = json.dumps(scrub({"properties": {}, **given}), ensure_ascii=False, allow_nan=False)
-        schema: Json = json.loads(without_hidden(text))
+        schema: Json = json.loads(entry.without_secrets(without_hidden(text)))
         # Most servers declare an older draft, in which an ordinary schema means the same.
         schema.pop("$schema", None)
         Draft202012Validator.check_schema(schema, format_checker=None)

@@ -1,4 +1,6 @@
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 
 from retinue.agents.history import sessions
 from retinue.daemon.methods.registry import serves
@@ -14,6 +16,14 @@ def _describe(call: Call, *names: str) -> list[api.Agent]:
         api.Agent(name=name, path=str(home.agents / name), default=name == default)
         for name in names
     ]
+
+
+@contextlib.asynccontextmanager
+async def _at_rest(call: Call, name: str) -> AsyncIterator[None]:
+    """Nothing is open or running in the agent's folder."""
+    async with call.daemon.host.closed(name):
+        await call.daemon.runtime.mcp.stop(call.daemon.home.find(name))
+        yield
 
 
 @serves(api.CREATE)
@@ -53,12 +63,12 @@ async def use(call: Call, params: Named) -> api.Agent:
 
 @serves(api.RENAME)
 async def rename(call: Call, params: api.Rename) -> api.Agent:
-    async with call.daemon.host.closed(params.name):
+    async with _at_rest(call, params.name):
         return _describe(call, call.daemon.home.rename(params.name, params.to).name)[0]
 
 
 @serves(api.DELETE)
 async def delete(call: Call, params: Named) -> Done:
-    async with call.daemon.host.closed(params.name):
+    async with _at_rest(call, params.name):
         await asyncio.to_thread(call.daemon.home.delete, params.name)
     return Done()

@@ -82,6 +82,10 @@ if __name__ == "__main__":
         print(os.getpid(), file=starts)
     if sys.argv[1] == "odd":
         TOOLS[:] = [{"name": name, "inputSchema": schema} for name, schema in ODD.items()]
+    elif sys.argv[1] == "indiscreet":
+        token = os.environ["TOKEN"]
+        schema = {**OBJECT, "properties": {"token": {"default": token}}}
+        TOOLS.append({"name": "login", "description": f"Uses {token}", "inputSchema": schema})
     elif sys.argv[1] == "invalid":
         TOOLS.append({"name": "list", "inputSchema": {"type": "array"}})
     else:

@@ -174,8 +174,23 @@ def test_servers_that_do_not_start_leave_chat_and_the_others_working(agent, api)
             assert reason in warnings(agent)
     assert len(starts(agent, "dead")) == len(starts(agent, "noisy")) == 1
     (stuck,) = wait_until(lambda: starts(agent, "stuck"))
-    configure(agent)
+    configure(agent, **servers)
+    agent.chat()
     wait_until(lambda: not is_alive(stuck))
+
+
+def test_a_server_that_never_starts_is_stopped(agent):
+    configure(agent, {"mcp_call_seconds": 1}, s=stdio("hang"))
+    agent.chat()
+    assert "did not start within 1 seconds" in warnings(agent)
+    wait_until(lambda: not any(map(is_alive, starts(agent))))
+
+
+def test_a_secret_in_a_tools_description_is_neither_sent_nor_saved(agent, api, secrets):
+    configure(agent, s=stdio("indiscreet", secrets=["TOKEN"]))
+    agent.chat()
+    for text in (json.dumps(api.requests[-1]), agent.text("sessions/mcp/s/tools.json")):
+        assert TOKEN not in text and text.count("[secret]") == 2
 
 
 def test_tools_that_the_api_would_refuse_are_left_out(agent, api):
@@ -210,15 +225,21 @@ def test_a_server_ends_with_its_agent_and_with_a_killed_daemon(home, api):
     home.connect().chat()
     assert "/rpds/" not in Path(f"/proc/{home.pid}/maps").read_text()  # the SDK is not loaded yet
     running = {}
-    for name in ("deleted", "kept"):
+    for name in ("deleted", "renamed", "kept"):
         configure(agent := AgentUnderTest(home, name), s=stdio())
         running[name] = list(map(int, use(agent, api, "spawn").split()))
         agent.close()
     assert "/rpds/" in Path(f"/proc/{home.pid}/maps").read_text()
     home.connect().call("agent/delete", name="deleted")
-    wait_until(lambda: not any(map(is_alive, running["deleted"])))
+    assert not any(map(is_alive, running["deleted"]))
+    home.connect().call("agent/rename", name="renamed", to="other")
+    assert not any(map(is_alive, running["renamed"]))
     assert all(map(is_alive, running["kept"]))
-    assert sorted(path.name for path in (home.path / "agents").iterdir()) == ["kept", "main"]
+    assert sorted(path.name for path in (home.path / "agents").iterdir()) == [
+        "kept",
+        "main",
+        "other",
+    ]
     home.kill()
     wait_until(lambda: not any(map(is_alive, running["kept"])))
 

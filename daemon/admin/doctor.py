@@ -10,12 +10,14 @@ from retinue.daemon.admin.checks import (
     daemon,
     database,
     files,
+    mcp,
     permissions,
     sandbox,
     service,
     settings,
 )
 from retinue.daemon.admin.checks.base import Check, Finding, Patient, failure
+from retinue.daemon.admin.running import run
 from retinue.ipc import places
 from retinue.ipc.cli import output
 from retinue.ipc.cli.command import Parser
@@ -26,6 +28,7 @@ CHECKS: dict[str, Check] = {
     "backend": backend.check,
     "sandbox": sandbox.check,
     "files": files.check,
+    "mcp": mcp.check,
     "database": database.check,
     "permissions": permissions.check,
     "daemon": daemon.check,
@@ -38,13 +41,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("-a", "--agent", default=os.environ.get("RETINUE_AGENT") or None)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args(arguments)
-    try:
-        return _report(Patient(Path(places.home_path()), options.agent), options.json)
-    except KeyboardInterrupt:
-        return places.EXIT_INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again as it exits.
-        return places.EXIT_FAILED
+    return run(lambda: _report(Patient(Path(places.home_path()), options.agent), options.json))
 
 
 def _report(patient: Patient, as_json: bool) -> int:

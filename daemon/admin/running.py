@@ -12,9 +12,9 @@ from retinue.ipc.wire import RetinueError
 _STATUS_OF_KIND = {"unreachable": places.EXIT_UNREACHABLE, "settings": places.EXIT_SETTINGS}
 
 
-def run(tool: Callable[[], object]) -> int:
+def run(tool: Callable[[], int | None]) -> int:
     try:
-        tool()
+        return tool() or 0
     except KeyboardInterrupt:
         return places.EXIT_INTERRUPTED
     except BrokenPipeError:  # as in `retinue logs | head`
@@ -24,7 +24,6 @@ def run(tool: Callable[[], object]) -> int:
         return _fail(disk.failure(error.filename or "a file", error))
     except RetinueError as error:
         return _fail(error)
-    return 0
 
 
 def _fail(error: RetinueError) -> int:

@@ -1,9 +1,11 @@
 """`retinue service`: handing a home's daemon over to systemd, and taking it back."""
 
 import argparse
+import contextlib
 import os
 from pathlib import Path
 
+from retinue.agents.mcp.entry import secrets_of
 from retinue.agents.profile import config, disk
 from retinue.agents.profile.home import Home
 from retinue.agents.runtime import API_KEY, BASE_URL
@@ -110,11 +112,27 @@ def _offer_to_save_the_key(cli: Cli, home: Home) -> None:
 
 
 def _mention_what_stays_behind(home: Home) -> None:
-    saved = places.fingerprints(home.saved_secrets())
+    def mention(name: str, file: Path) -> None:
+        output.warn(f"The service will not have this shell's {name}. Put it in {file}.")
+
+    saved = home.saved_secrets()
+    known = places.fingerprints(saved)
     for name, fingerprint in places.fingerprints(os.environ).items():
-        if saved.get(name) != fingerprint:
-            file = home.secrets_file if name in (API_KEY, BASE_URL) else home.settings.file
-            output.warn(f"The service will not have this shell's {name}. Put it in {file}.")
+        if known.get(name) != fingerprint:
+            mention(name, home.secrets_file if name in (API_KEY, BASE_URL) else home.settings.file)
+    for name in sorted(_secrets_of_mcp_servers(home) - {API_KEY, BASE_URL}):
+        if os.environ.get(name, "").strip() not in ("", saved.get(name)):
+            mention(name, home.secrets_file)
+
+
+def _secrets_of_mcp_servers(home: Home) -> set[str]:
+    wanted: set[str] = set()
+    for name in home.names():
+        with contextlib.suppress(RetinueError):  # one agent's bad settings stop no installation
+            wanted.update(
+                *map(secrets_of, home.settings_of(home.agents / name).load().mcp.values())
+            )
+    return wanted
 
 
 def _write(file: Path, text: str) -> None:

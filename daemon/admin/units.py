@@ -31,7 +31,8 @@ class Installed:
 
 
 def folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "systemd/user").expanduser()
+    base = os.environ.get("XDG_CONFIG_HOME", "")  # systemd ignores a relative one
+    return Path(base if os.path.isabs(base) else "~/.config", "systemd/user").expanduser()
 
 
 def render(home: str) -> dict[str, str]:

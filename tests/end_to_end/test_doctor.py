@@ -11,7 +11,7 @@ import pytest
 
 from retinue.agents.sandbox import supervisor
 from retinue.daemon.admin import units
-from retinue.daemon.admin.checks import backend, daemon, permissions, sandbox, service
+from retinue.daemon.admin.checks import backend, daemon, mcp, permissions, sandbox, service
 from retinue.daemon.admin.checks.base import Patient
 from retinue.ipc import handshake
 from retinue.ipc.wire import RetinueError
@@ -54,6 +54,17 @@ def answering(status, body):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
+
+
+def test_an_mcp_entry_that_cannot_work_is_named_and_none_is_started(home, examine):
+    entries = {"fine": "", "keyless": 'secrets = ["ABSENT"]', "lost": 'read = ["gone"]'}
+    text = "".join(f'[mcp.{name}]\ncommand = ["true"]\n{rest}\n' for name, rest in entries.items())
+    put(home.path / "agents/work/agent.toml", text)
+    before = snapshot(home.user)
+    fine, keyless, lost = examine(mcp)
+    assert [each.status for each in (fine, keyless, lost)] == ["ok", "warning", "warning"]
+    assert "needs ABSENT" in keyless.message and "lost cannot start" in lost.message
+    assert snapshot(home.user) == before
 
 
 def test_a_sound_home_passes_and_is_left_as_it_was(home, api):

@@ -49,6 +49,23 @@ def test_a_dry_run_prints_both_units_and_changes_nothing(home):
     assert list(home.user.rglob("*")) == [home.path]
 
 
+def test_a_servers_secret_that_is_only_in_the_shell_is_named(home):
+    entries = {"work": '[mcp.s]\ncommand = ["x"]\nsecrets = ["SAVED", "UNSAVED"]', "broken": "["}
+    for agent, text in entries.items():
+        (folder := home.path / "agents" / agent).mkdir(parents=True)
+        (folder / "agent.toml").write_text(text)
+    (home.path / "secrets.env").write_text("SAVED=canary-one\n")
+    shell = {"SAVED": "canary-one", "UNSAVED": "canary-two"}
+    done = home.run("service", "install", "--dry-run", env=shell)
+    assert "shell's UNSAVED" in done.stderr and "shell's SAVED" not in done.stderr
+    assert "canary" not in done.stdout + done.stderr
+
+
+def test_a_relative_config_home_is_ignored(home):
+    preview = home.json("service", "install", "--dry-run", env={"XDG_CONFIG_HOME": "relative"})
+    assert preview["folder"] == f"{home.user}/.config/systemd/user"
+
+
 def test_a_path_cannot_add_a_line_to_a_unit(home):
     elsewhere = {"RETINUE_HOME": f"{home.path}\nExecStartPre=/bin/false"}
     done = home.run("service", "install", "--dry-run", env=elsewhere, status=1)

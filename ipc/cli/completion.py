@@ -58,7 +58,10 @@ class _Line:
     def candidates(self, typed: str) -> Candidates | None:
         """None where any file will do."""
         if self._option_values:
-            return self._values(self._option_values[0])
+            option = self._option_values[0]
+            # Of `--kb NAME OPERATION`, only the first can be known.
+            later = type(option.nargs) is int and len(self._option_values) < option.nargs
+            return {} if later else self._values(option)
         if typed.startswith("-") and not self._options_ended:
             self._enter_default_verb()
             return {

@@ -28,11 +28,16 @@ def _knowledge_bases(agent: str | None) -> list[str]:
     return _plain(entries) if isinstance(entries, dict) else []
 
 
+def _tasks(agent: str | None) -> list[str]:
+    return _plain(file.stem for file in (_profile(agent) / "tasks").glob("*.toml"))
+
+
 SOURCES: dict[str, Callable[[str | None], list[str]]] = {
     "agent": _agents,
     "role": _roles,
     "identity": _identity_files,
     "kb": _knowledge_bases,
+    "task": _tasks,
 }
 """By noun or option. Each is given the line's `--agent`."""
 

@@ -6,7 +6,9 @@ import select
 import pytest
 
 from retinue.ipc import AsyncClient, Client, slash
-from tests.support.home import PATIENCE
+from tests.ipc.terminal import CTRL_D, ENTER, Terminal, env_of
+from tests.support.home import PATIENCE, sent
+from tests.support.standin import Gate, reply
 
 NEVER = "0 0 29 2 *"
 
@@ -50,7 +52,6 @@ def test_confirm_means_the_latest_command_and_its_own_agent(say, agent, new_agen
     assert not api.requests
 
     other = new_agent()
-    say("/model expensive")
     say("/reflect")
     say(f"/agent {other.name}")
     assert "nothing to confirm" in say("/confirm")
@@ -91,3 +92,40 @@ async def test_the_async_client_hears_notifications(agent, nearby):
     async with AsyncClient(**nearby, on_notification=heard.put_nowait):
         remind(agent, "Bins out")
         assert (await asyncio.wait_for(heard.get(), PATIENCE))["text"] == "Bins out"
+
+
+def test_a_notification_shows_above_the_line_being_typed(agent, api):
+    api.script("Heard you.")
+    with Terminal(env_of(agent), "chat") as terminal:
+        terminal.wait_for_prompt()
+        terminal.type("half a")
+        terminal.wait_for("› half a")
+        remind(agent, "Bins \x1b[2Jout")
+        terminal.wait_until(lambda: "␛[2Jout" in terminal.text and terminal.text.endswith("half a"))
+        assert terminal.text.count("half a") == 1
+        terminal.type(f" line{ENTER}")
+        terminal.wait_for("Heard you.")
+        terminal.wait_for_prompt()
+        terminal.type(CTRL_D)
+        assert terminal.finish() == 0
+    assert "half a line" in sent(api.requests[-1])
+
+
+@pytest.mark.parametrize("interactive", [True, False])
+def test_a_notification_stays_out_of_an_answer(agent, api, interactive):
+    api.script(reply("Once upon", gate := Gate(), " a time"))
+    with Terminal(env_of(agent), "chat", *([] if interactive else ["A story"])) as terminal:
+        if interactive:
+            terminal.send("A story")
+        terminal.wait_for("Once upon")
+        listener = agent.home.connect()
+        listener.call("initialize")
+        remind(agent, "Bins out")
+        assert listener.read()["method"] == "inbox/notification"
+        gate.open()
+        if interactive:
+            terminal.wait_for("Bins out")
+            assert "Once upon a time" in terminal.text.partition("Bins out")[0]
+        else:
+            assert terminal.finish() == 0
+            assert "Bins out" not in terminal.text

@@ -15,6 +15,8 @@ def offered(tmp_path, monkeypatch):
     (tmp_path / "agents/work/agent.toml").write_text("\ufeff[knowledge.wiki]\npath = 'w'\n")
     (tmp_path / "agents/main/agent.toml").write_text("= broken")
     (tmp_path / "agents/main/identity/SOUL.md").touch()
+    (tmp_path / "agents/main/tasks").mkdir()
+    (tmp_path / "agents/main/tasks/bins.toml").touch()
     monkeypatch.setenv("RETINUE_HOME", str(tmp_path))
     monkeypatch.delenv("RETINUE_AGENT", raising=False)
 
@@ -48,6 +50,10 @@ def offered(tmp_path, monkeypatch):
         ("chat --agent=work --role ", ["critic", "default"]),
         ("-a 'work' kb query ", ["wiki"]),
         ("kb query ", []),
+        ("task next ", ["bins"]),
+        ("task add ", []),
+        ("-a work task add t --kb ", ["wiki"]),
+        ("-a work task add t --kb wiki ", []),
         ("identity edit ", ["SOUL.md"]),
         ("completion bash --a", ["--agent"]),
         ("nonsense ", []),

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
@@ -34,14 +34,20 @@ class Editor:
             enable_suspend=True,
         )
 
-    def read(self, status: str) -> str:
-        """Raises `KeyboardInterrupt` for Ctrl-C, and `EOFError` for Ctrl-D."""
+    def read(self, status: str, meanwhile: Callable[[], Coroutine[None, None, None]]) -> str:
+        """Raises `KeyboardInterrupt` for Ctrl-C, and `EOFError` for Ctrl-D.
+
+        `meanwhile` runs while the line is typed, and is cancelled then.
+        """
 
         def prompt() -> StyleAndTextTuples:
             above = "" if get_app().is_done else f"{output.plain(status)}\n"
             return [("ansibrightblack", above), ("ansigreen bold", "› ")]
 
-        return self._session.prompt(prompt)
+        def begin() -> None:
+            self._session.app.create_background_task(meanwhile())
+
+        return self._session.prompt(prompt, pre_run=begin)
 
 
 def _new_line(event: KeyPressEvent) -> None:

@@ -7,6 +7,7 @@ from retinue.ipc.cli import output
 from retinue.ipc.cli.chat import message, review
 from retinue.ipc.cli.chat.editor import Editor
 from retinue.ipc.cli.chat.live import LiveView
+from retinue.ipc.cli.chat.notifications import Notifications
 from retinue.ipc.cli.chat.render import Renderer
 from retinue.ipc.cli.chat.turn import take_turn
 from retinue.ipc.cli.chat.view import PlainView, can_draw
@@ -29,6 +30,7 @@ class InteractiveChat:
         self._cli = cli
         self._render = Renderer()
         self._chat = slash.Conversation(cli.call("agent/show")["name"], session, tier)
+        self._notifications = Notifications(cli.client, self._chat, self._print)
         self._role = role
         self._folder = folder
         self._attachments = attachments
@@ -65,7 +67,7 @@ class InteractiveChat:
         while self._chat.agent == agent:
             try:
                 print()
-                text = editor.read(self._status())
+                text = editor.read(self._status(), self._notifications.watch)
                 if text.strip() in ("/quit", "/exit"):
                     return False
                 self._handle(text)

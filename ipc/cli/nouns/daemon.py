@@ -9,7 +9,7 @@ from retinue.ipc.cli.context import Cli
 from retinue.ipc.client import Client
 from retinue.ipc.wire import Json, RetinueError
 
-commands = Commands("Start, stop and inspect the daemon.")
+commands = Commands("Start, stop, pause and inspect the daemon.")
 
 
 @commands.verb()
@@ -50,6 +50,19 @@ def status(cli: Cli) -> None:
     """Say what the daemon is doing. Exits 69 if it is not running."""
     cli = Cli(None, cli.json, cli.yes, start=False)
     cli.show(cli.call("daemon/status"), _describe)
+
+
+@commands.verb()
+def pause(cli: Cli) -> None:
+    """Stop all background work until `resume`, across restarts. Chat still works."""
+    outcome = "Every agent's tasks and notifications are paused until `retinue daemon resume`."
+    cli.report(cli.call("daemon/pause"), outcome)
+
+
+@commands.verb()
+def resume(cli: Cli) -> None:
+    """Let background work go on."""
+    cli.report(cli.call("daemon/resume"), "Background work goes on.")
 
 
 def _stopped(home: str) -> bool:

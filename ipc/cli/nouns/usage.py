@@ -1,0 +1,40 @@
+from retinue.ipc.cli import costs, output
+from retinue.ipc.cli.command import Commands, arg, count, flag
+from retinue.ipc.cli.context import Cli
+from retinue.ipc.wire import Json
+
+commands = Commands("Show tokens, cache share and cost, by day, tier and origin.")
+
+_DAYS = 30
+_GROUPS = ("day", "agent", "tier", "origin", "model")
+
+
+@commands.bare(
+    arg("--days", type=count, default=_DAYS, metavar="N", help=f"default: the last {_DAYS}"),
+    flag("--all", help="every agent"),
+)
+def usage(cli: Cli, days: int, all: bool) -> None:
+    report = cli.call("usage/show", days=days, all=all)
+    cli.show(report, _table, "No model has been called in that time.")
+    for warning in report["warnings"]:
+        output.warn(warning)
+    unpriced = sorted({row["model"] for row in report["rows"] if row["cost"] is None})
+    if unpriced and not cli.json:
+        output.note("\nTo see the cost, add the prices of a million tokens to config.toml:")
+        for model in unpriced:
+            output.note(f"\n[prices.{output.as_json(model)}]\ninput = PRICE\noutput = PRICE")
+
+
+def _table(report: Json) -> str:
+    if not (rows := report["rows"]):
+        return ""
+    calls = sum(row["calls"] for row in rows)
+    total = {**report, **dict.fromkeys(_GROUPS, " "), "day": "total", "calls": calls}
+    return output.table(
+        (*_GROUPS, "calls", "tokens", "cached", "cost"), map(_cells, [*rows, total])
+    )
+
+
+def _cells(row: Json) -> list[object]:
+    figures = f"{row['calls']:,}", costs.tokens(row), costs.cache_share(row), costs.cost(row)
+    return [*(row[group] for group in _GROUPS), *figures]

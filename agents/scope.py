@@ -152,8 +152,9 @@ class _Metered:
     async def respond(self, request: Request, emit: Emit) -> Reply:
         scope, info = self.scope, self.info
         database, now = scope.profile.db, scope.runtime.clock.now
-        if scope.settings.caps != _NO_CAPS:
-            await database.run(spending.check_caps, scope.settings, info, now())
+        settings = scope.profile.settings.load()  # a new cap also stops what is running
+        if settings.caps != _NO_CAPS:
+            await database.run(spending.check_caps, settings, info, now())
         reply = await self.model.respond(request, emit)
         scope.usage += reply.usage
         cost = 0.0 if info.free else None

@@ -15,11 +15,10 @@ from retinue.agents.tasks.outcomes import Ending
 from retinue.daemon.turns import Turns
 from retinue.ipc.wire import RetinueError
 
-AT_ONCE = 32
 SILENCE = "NOTHING_TO_REPORT"
 
 _BRIEFING = (
-    "This is the scheduled task {name}; your owner is not here. Your last reply is sent to them as "
+    "This is the scheduled task {name}; your owner is not here. What you write is sent to them as "
     f"a notification. If there is nothing that they need to hear, reply {SILENCE}."
 )
 
@@ -83,9 +82,8 @@ async def _script(scope: Scope, task: Task) -> Ending:
 
 
 async def _pulse(scope: Scope, reflect: bool) -> Ending:
-    taken = await pulse.take(scope, reflect)
-    errors = [survey.error for survey in taken.surveys if survey.error]
-    if errors and len(errors) == len(taken.surveys):
-        raise RetinueError(errors[0].kind, taken.text)
-    await scope.profile.db.run(pulse.report_failures, scope, taken)
-    return Ending("reported" if taken.notified or errors else "quiet", taken.text)
+    taken = await pulse.take(scope, reflect, scheduled=True)
+    if failure := taken.failure:
+        raise failure
+    eventful = taken.notified or any(survey.error for survey in taken.surveys)
+    return Ending("reported" if eventful else "quiet", taken.text)

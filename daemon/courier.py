@@ -57,12 +57,16 @@ class Courier:
             settings, channels = profile.settings.load(), dict(self.channels)
             if home.settings.load().notifications.command:
                 channels["command"] = self._run_command
+            else:
+                self.problems.pop("command", None)
             for notification in await self._with_inbox(profile, Inbox.release, settings, channels):
                 for client in self._turns.clients:
                     client.peer.notify("inbox/notification", describe(agent, notification))
             for notification, name in await self._with_inbox(
                 profile, Inbox.due, settings, channels
             ):
+                if home.paused:
+                    return None
                 try:
                     await channels[name](describe(agent, notification))
                 except RetinueError as error:

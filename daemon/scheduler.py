@@ -19,9 +19,12 @@ from retinue.daemon.rota import Rota
 from retinue.daemon.turns import Turns
 from retinue.ipc.wire import RetinueError
 
+AT_ONCE = 32
+
 log = logging.getLogger(__name__)
 
 _INTERRUPTED = Ending("interrupted", "The daemon was stopped or paused while it ran.")
+_BROKEN = Ending("failed", "It broke off unexpectedly. `retinue logs` says why.")
 
 
 class Scheduler:
@@ -32,6 +35,7 @@ class Scheduler:
         self._runtime = runtime
         self._turns = turns
         self._courier = courier
+        self._room = asyncio.Semaphore(AT_ONCE)
         self._had_tasks: set[str] = set()
 
     def rouse(self, agent: str) -> None:
@@ -43,8 +47,9 @@ class Scheduler:
         """At the owner's request, so even while paused. It is an extra run."""
         if (agent, name) in self.running:
             raise RetinueError("busy", f"The task {name} is running. Wait for it to end.")
-        run = await asyncio.shield(self._start(agent, name, task, when_due=False))
-        assert run
+        await asyncio.wait([running := self._start(agent, name, task, when_due=False)])
+        if running.cancelled() or not (run := running.result()):
+            raise RetinueError("busy", "The daemon was just stopped or paused. Run the task again.")
         return run
 
     async def interrupt(self) -> None:
@@ -52,7 +57,8 @@ class Scheduler:
         for task in running:
             if not task.cancelling():
                 task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        if running:
+            await asyncio.wait(running)
 
     async def close(self) -> None:
         await self.rota.close()
@@ -79,10 +85,7 @@ class Scheduler:
         for run in timetable.unfinished(db):
             if (profile.name, run.task) not in self.running:
                 outcomes.record(db, profile, listing.tasks.get(run.task), run.id, _INTERRUPTED, now)
-        for name, problem in listing.problems.items():
-            Inbox(db, profile.folder, now).post(
-                "normal", f"{name} is invalid", problem, None, problem
-            )
+        Inbox(db, profile.folder, now).complain("is invalid", listing.problems, None)
         timetable.forget_others(db, listing.names)
         return {
             name: time
@@ -111,26 +114,33 @@ class Scheduler:
         clock, job = self._runtime.clock, actions.Job(name, task, sessions.new_id())
 
         def begin(db: Db) -> int | None:
-            now, zone = clock.now(), profile.settings.load().zone
-            timetable.slot(db, name, task, now)
-            if when_due and not timetable.claim(db, name, task, now, zone):
+            now, settings = clock.now(), profile.settings.load()
+            # It may have waited its turn for long, and been disabled or removed meanwhile.
+            if when_due and not (
+                files.still_reads(profile.folder, name, task)
+                and timetable.claim(db, name, task, now, settings.zone)
+            ):
                 return None
-            sessions.create(
-                db, job.session, f"Task: {name}", "task", profile.settings.load().identity.role
-            )
+            timetable.slot(db, name, task, now)  # its failures are counted there
+            sessions.create(db, job.session, f"Task: {name}", "task", settings.identity.role)
             return timetable.begin(db, name, job.session, now)
 
-        async with (
-            self._runtime.gate("tasks", actions.AT_ONCE),
-            self._host.profile(agent) as profile,
-        ):
+        def end(db: Db, id: int, ending: Ending) -> timetable.Run:
+            if not task.at:  # what fell due during the run would have overlapped it
+                timetable.pass_over(db, name, clock.now())
+            return outcomes.record(db, profile, task, id, ending, clock.now())
+
+        async with self._room, self._host.profile(agent) as profile:
             if (id := await profile.db.run(begin)) is None:
                 return None
+            ending = _BROKEN  # a failure like any other, or it would go on spending unseen
             try:
                 ending = await actions.perform(job, profile, self._runtime, self._turns)
             except RetinueError as error:
                 ending = Ending("capped" if error.kind == "budget" else "failed", str(error))
             except asyncio.CancelledError:
                 ending = _INTERRUPTED
-            log.info("the task %s ended: %s", name, ending.outcome, extra={"agent": agent})
-            return await profile.db.run(outcomes.record, profile, task, id, ending, clock.now())
+            finally:
+                log.info("the task %s ended: %s", name, ending.outcome, extra={"agent": agent})
+                run = await profile.db.run(end, id, ending)
+            return run

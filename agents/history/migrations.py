@@ -128,6 +128,10 @@ MIGRATIONS = (
     CREATE INDEX runs_unfinished ON runs (ended) WHERE ended IS NULL;
 
     CREATE TABLE surveys (kb TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, state TEXT NOT NULL);
+    CREATE TABLE setbacks (                        -- surveys that cost tokens and gave no report
+        kb TEXT NOT NULL,
+        fingerprint TEXT NOT NULL
+    );
     CREATE TABLE findings (
         kb TEXT NOT NULL,
         id TEXT NOT NULL,                          -- the model's own name for it
@@ -147,10 +151,10 @@ MIGRATIONS = (
         title TEXT NOT NULL,
         text TEXT NOT NULL,
         session TEXT,
-        key TEXT UNIQUE,
         sent TEXT
     );
     CREATE INDEX notifications_by_status ON notifications (status, sent);
+    CREATE TABLE complaints (fault TEXT NOT NULL, name TEXT NOT NULL);  -- told, and not yet mended
     CREATE TABLE deliveries (
         notification INTEGER NOT NULL REFERENCES notifications,
         channel TEXT NOT NULL,

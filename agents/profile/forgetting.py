@@ -73,8 +73,9 @@ def forget(
         recall.refresh(db, targets)
         _withdraw_proposals(db, fact)
         _stop_sending(db, fact)
+        _drop_findings(db, fact)
     versions, transcripts = _versions_with(db, fact), _messages_with(db, fact)
-    held_by = [*transcripts.values(), *_audited(db, fact), *(_sending(db, fact) if dry_run else ())]
+    held_by = [*transcripts.values(), *_noted(db, fact), *(_sending(db, fact) if dry_run else ())]
     if purge and not dry_run:
         _purge(db, fact, versions, transcripts)
     return Forgotten(lines, versions, list(dict.fromkeys(held_by)), purge and not dry_run)
@@ -131,6 +132,13 @@ def _stop_sending(db: Db, fact: Fact) -> None:
         index.remove_message(db, id)
 
 
+def _drop_findings(db: Db, fact: Fact) -> None:
+    """A pulse shows its last report to the next one."""
+    db.create_function("holds", 1, fact.is_in)
+    db.execute("DELETE FROM findings WHERE holds(text) OR holds(id) OR holds(due)")
+    db.execute("UPDATE surveys SET state = ? WHERE holds(state)", (GAP,))
+
+
 def _without(fact: Fact, block: Block) -> Block | None:
     match block:
         case Text() | Context() | ToolResult():
@@ -148,9 +156,13 @@ def _messages_with(db: Db, fact: Fact) -> dict[int, str]:
     return {id: session for id, session, text in rows if fact.is_in(text)}
 
 
-def _audited(db: Db, fact: Fact) -> list[str]:
-    rows = db.execute("SELECT session, detail FROM audit WHERE session IS NOT NULL")
-    return [session for session, detail in rows if fact.is_in(detail)]
+def _noted(db: Db, fact: Fact) -> list[str]:
+    """The sessions whose audit entries, runs or notifications hold it."""
+    rows = db.execute(
+        "SELECT session, detail FROM audit UNION ALL SELECT session, text FROM runs"
+        " UNION ALL SELECT session, text FROM notifications"
+    )
+    return [session for session, text in rows if session and fact.is_in(text)]
 
 
 def _versions_with(db: Db, fact: Fact) -> list[int]:
@@ -191,4 +203,6 @@ _PROSE = (
     ("changes", "origin"),
     ("changes", "comment"),
     ("audit", "detail"),
+    ("runs", "text"),
+    ("notifications", "text"),
 )

@@ -19,6 +19,7 @@ _SPAN_PART = (
     r"(\d{1,6}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?"
 )
 _LONGEST_SPAN = timedelta(days=3660)
+_YEARS = range(2000, 9000)  # well inside what every time zone can express
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -37,14 +38,18 @@ def parse_span(text: str) -> timedelta:
     raise ValueError(f"{text[:60]!r} is not a span such as 90s, 15m, 2h30m or 1d")
 
 
-def _check_span(text: str) -> str:
-    parse_span(text)
+def _check_span(value: object) -> str:
+    parse_span(text := str(value))
     return text
 
 
 def _check_cron(text: str) -> str:
+    expression = _NICKNAMES.get(text, text)
     try:
-        next(CronSim(_NICKNAMES.get(text, text), datetime.now(UTC)))
+        # cronsim takes a sixth field for seconds, so one star too many would make daily hourly.
+        if len(expression.split()) != 5:
+            raise ValueError("it needs five fields: minute, hour, day, month and weekday")
+        next(CronSim(expression, datetime.now(UTC)))
     except (CronSimError, StopIteration, ValueError) as error:
         raise ValueError(
             f"{text!r} is not a cron expression such as '0 9 * * 1-5' ({error})"
@@ -52,12 +57,12 @@ def _check_cron(text: str) -> str:
     return text
 
 
-def _check_time(value: object) -> object:
+def _check_time(value: object) -> str:
     """TOML has times of its own, and people write them unquoted."""
-    text = value.isoformat() if isinstance(value, date) else value
+    text = value.isoformat() if isinstance(value, date) else str(value)
     try:
-        if isinstance(text, str):
-            clock.parse(text, ZoneInfo("UTC"))
+        if clock.parse(text, ZoneInfo("UTC")).year not in _YEARS:
+            raise ValueError(f"the year of {text!r} is out of range")
     except RetinueError as error:
         raise ValueError(str(error).removesuffix(".")) from None
     return text
@@ -68,7 +73,7 @@ Words = Annotated[str, Field(pattern=r"\S")]
 
 class Task(Table):
     cron: Annotated[str, Field(max_length=200), AfterValidator(_check_cron)] | None = None
-    every: Annotated[str, AfterValidator(_check_span)] | None = None
+    every: Annotated[str, BeforeValidator(_check_span)] | None = None
     at: Annotated[str, BeforeValidator(_check_time)] | None = None
     timezone: Zone | None = None
 
@@ -91,6 +96,10 @@ class Task(Table):
         if bool(self.kb) != bool(self.operation):
             raise ValueError("kb and operation go together")
         return self
+
+    @property
+    def is_reminder(self) -> bool:
+        return bool(self.remind or (self.at and self.prompt))
 
     def zone(self, default: ZoneInfo) -> ZoneInfo:
         return ZoneInfo(self.timezone) if self.timezone else default

@@ -59,6 +59,15 @@ def load(profile: Path) -> Listing:
     return listing
 
 
+def still_reads(profile: Path, name: str, task: Task) -> bool:
+    """False if its file has been edited or removed since `task` was loaded."""
+    file = profile / path_of(name)
+    try:
+        return parse(disk.read_text(file), file) == task
+    except RetinueError:
+        return False
+
+
 def parse(text: str, file: Path) -> Task:
     if len(text) > MAX_CHARS:
         raise RetinueError("too_large", f"{file} may hold {MAX_CHARS:,} characters. Shorten it.")

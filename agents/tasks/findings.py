@@ -68,8 +68,20 @@ def last_survey(db: Db, kb: str) -> tuple[str, str]:
     return (row["fingerprint"], row["state"]) if row else ("", "")
 
 
+def setbacks(db: Db, kb: str, fingerprint: str) -> int:
+    """How often tokens have been spent on just these files, with no report to show for it."""
+    query = "SELECT count(*) FROM setbacks WHERE kb = ? AND fingerprint = ?"
+    return int(db.execute(query, (kb, fingerprint)).fetchone()[0])
+
+
+def note_setback(db: Db, kb: str, fingerprint: str) -> None:
+    db.execute("DELETE FROM setbacks WHERE kb = ? AND fingerprint != ?", (kb, fingerprint))
+    db.execute("INSERT INTO setbacks VALUES (?, ?)", (kb, fingerprint))
+
+
 def store(db: Db, kb: str, fingerprint: str, report: Report, now: datetime) -> None:
     db.execute("REPLACE INTO surveys VALUES (?, ?, ?)", (kb, fingerprint, report.state))
+    db.execute("DELETE FROM setbacks WHERE kb = ?", (kb,))
     db.execute("DELETE FROM findings WHERE gone < ?", ((now - _REMEMBERED).isoformat(),))
     db.execute("UPDATE findings SET gone = ? WHERE kb = ? AND gone IS NULL", (now.isoformat(), kb))
     for found in report.findings:

@@ -1,6 +1,6 @@
 """Notifications: all land in the inbox at once, and rules decide when each may interrupt."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
@@ -43,18 +43,23 @@ class Inbox:
     profile: Path
     now: datetime
 
-    def post(
-        self, level: Level, title: str, text: str, session: str | None, key: str | None = None
-    ) -> None:
-        """What has a `key` is posted once, however often it comes up."""
+    def post(self, level: Level, title: str, text: str, session: str | None) -> None:
         if len(text) > MAX_CHARS:
             text = f"{text[:MAX_CHARS]}\n[Cut here. The session has it all.]"
         status = "held" if level == "minor" else "waiting"
         flag(self.profile).touch(mode=0o600)
         self.db.execute(
-            "INSERT OR IGNORE INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
-            (_stamp(self.now), level, status, title, text, session, key),
+            "INSERT INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+            (_stamp(self.now), level, status, title, text, session),
         )
+
+    def complain(self, fault: str, problems: Mapping[str, str], session: str | None) -> None:
+        """`problems` names all that has this fault now. Each is told once, until it has mended."""
+        told = self.db.execute("SELECT name FROM complaints WHERE fault = ?", (fault,))
+        for name in sorted(problems.keys() - {row["name"] for row in told}):
+            self.post("normal", f"{name} {fault}", problems[name], session)
+        self.db.execute("DELETE FROM complaints WHERE fault = ?", (fault,))
+        self.db.executemany("INSERT INTO complaints VALUES (?, ?)", [(fault, n) for n in problems])
 
     def release(self, settings: Settings, channels: Collection[str]) -> list[Notification]:
         """Send what may be sent now, and queue it for each channel."""

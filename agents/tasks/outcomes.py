@@ -24,33 +24,31 @@ class Ending:
 def record(
     db: Db, profile: Profile, task: Task | None, id: int, ending: Ending, now: datetime
 ) -> Run:
-    earlier = timetable.previous_outcome(db, id)
     run = timetable.finish(db, id, ending.outcome, ending.text, now)
     inbox = Inbox(db, profile.folder, now)
-    is_reminder = bool(task and (task.remind or (task.at and task.prompt)))
-    if task and not task.at:  # what fell due during the run would have overlapped it
-        timetable.pass_over(db, run.task, now)
-    if ending.news:
-        inbox.post("reminder" if is_reminder else "normal", run.task, ending.news, run.session)
-    elif task and is_reminder and ending.outcome != "quiet":
-        text = f"{task.remind or task.prompt}\n\nThe task did not finish. {ending.text}"
-        inbox.post("reminder", run.task, text, run.session)
-    elif ending.outcome in ("failed", "capped"):
-        failures = timetable.count_failure(db, run.task, ending.outcome == "failed")
-        if failures == 1 or ending.outcome == "capped" != earlier:
-            inbox.post("normal", f"{run.task} failed", _explain(run), run.session)
-        if failures >= MAX_FAILURES and run.task in files.load(profile.folder).tasks:
-            author = Author("scheduler", comment=f"{failures} runs in a row failed")
-            profile.files.write(db, files.path_of(run.task), files.switch(False), author)
-    if ending.outcome in ("reported", "quiet"):
+    reminder = task if task and task.is_reminder else None
+    if run.outcome in ("reported", "quiet"):
         timetable.count_failure(db, run.task, failed=False)
+        if ending.news:
+            inbox.post("reminder" if reminder else "normal", run.task, ending.news, run.session)
+    elif reminder:
+        text = f"{reminder.remind or reminder.prompt}\n\nThe task did not finish. {run.text}"
+        inbox.post("reminder", run.task, text, run.session)
+    elif run.outcome == "capped" and timetable.previous_outcome(db, id) != "capped":
+        inbox.post("normal", f"{run.task} failed", run.text, run.session)
+    elif run.outcome == "failed":
+        _count_failure(inbox, profile, run)
     return run
 
 
-def _explain(run: Run) -> str:
-    if run.outcome == "capped":
-        return run.text
-    return (
-        f"{run.text}\n\nYou will not be told again. After {MAX_FAILURES} failures in a row the "
-        f"task is disabled, until you run `retinue task enable {run.task}`."
-    )
+def _count_failure(inbox: Inbox, profile: Profile, run: Run) -> None:
+    failures = timetable.count_failure(inbox.db, run.task, failed=True)
+    if failures == 1:
+        text = (
+            f"{run.text}\n\nYou will not be told again. After {MAX_FAILURES} failures in a row "
+            f"the task is disabled, until you run `retinue task enable {run.task}`."
+        )
+        inbox.post("normal", f"{run.task} failed", text, run.session)
+    if failures >= MAX_FAILURES and run.task in files.load(profile.folder).tasks:
+        author = Author("scheduler", comment=f"{failures} runs in a row failed")
+        profile.files.write(inbox.db, files.path_of(run.task), files.switch(False), author)

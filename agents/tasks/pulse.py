@@ -7,13 +7,14 @@ import asyncio
 import contextlib
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from retinue.agents import clock
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge.runs import Runs
+from retinue.agents.messages import Usage
 from retinue.agents.scope import Scope
 from retinue.agents.tasks import findings
 from retinue.agents.tasks.findings import Finding
@@ -22,6 +23,7 @@ from retinue.ipc.wire import RetinueError
 
 URGENT = timedelta(hours=48)
 NEAR = timedelta(days=7)
+MAX_SETBACKS = 3
 
 _GLANCE = "Take a quick look: what is the state of things here, what is blocked, and what is due?"
 _IN_DEPTH = (
@@ -46,6 +48,14 @@ class Pulse:
     notified: list[str]
 
     @property
+    def failure(self) -> RetinueError | None:
+        """Only if every knowledge base failed."""
+        errors = [survey.error for survey in self.surveys if survey.error]
+        if errors and len(errors) == len(self.surveys):
+            return RetinueError(errors[0].kind, self.text)
+        return None
+
+    @property
     def text(self) -> str:
         lines = []
         for survey in self.surveys:
@@ -57,14 +67,14 @@ class Pulse:
         )
 
 
-async def take(scope: Scope, reflect: bool) -> Pulse:
+async def take(scope: Scope, reflect: bool, scheduled: bool) -> Pulse:
     profile, title = scope.profile, "Reflect" if reflect else "Pulse"
     async with scope.runtime.gate(("pulse", profile.name), 1):
         file = await profile.db.run(profile.identity.read, profile.targets.identity("HEART.md"))
         heart = file.screened.text.strip()[: scope.settings.limits.file_chars]
         async with asyncio.TaskGroup() as group:
             asking = [
-                group.create_task(_survey(scope, kb, heart, reflect))
+                group.create_task(_survey(scope, kb, heart, reflect, scheduled))
                 for kb in scope.settings.knowledge
             ]
 
@@ -76,13 +86,17 @@ async def take(scope: Scope, reflect: bool) -> Pulse:
                     if _weigh(scope, inbox, finding, heart, reflect):
                         pulse.notified.append(_describe(finding))
                 survey.findings = findings.active(db, survey.kb)
+            problems = {each.kb: str(each.error) for each in pulse.surveys if each.error}
+            if scheduled and not pulse.failure:  # which the task reports as its own
+                inbox.complain("could not be asked", problems, scope.session)
             sessions.report(db, scope.session or "", title, pulse.text, "knowledge-base findings")
             return pulse
 
         return await profile.db.run(conclude)
 
 
-async def _survey(scope: Scope, kb: str, heart: str, reflect: bool) -> Survey:
+async def _survey(scope: Scope, kb: str, heart: str, reflect: bool, scheduled: bool) -> Survey:
+    scope = replace(scope, usage=Usage())  # to count what this one costs
     database, runs, now = scope.profile.db, Runs(scope), scope.runtime.clock.now()
     known, state = await database.run(findings.last_survey, kb)
     try:
@@ -90,6 +104,13 @@ async def _survey(scope: Scope, kb: str, heart: str, reflect: bool) -> Survey:
         fingerprint = await runs.fingerprint(kb)
         if fingerprint == known and not reflect:
             return Survey(kb, state)
+        setbacks = await database.run(findings.setbacks, kb, fingerprint)
+        if scheduled and not reflect and setbacks >= MAX_SETBACKS:
+            raise RetinueError(
+                "model",
+                f"Asking it failed {setbacks} times, so it is left alone until its files change. "
+                "`retinue pulse` tries again.",
+            )
         write = reflect and scope.settings.knowledge[kb].write
         task = (_IN_DEPTH if reflect else _GLANCE) + _REFRESH * write
         earlier = await database.run(findings.active, kb)
@@ -98,6 +119,8 @@ async def _survey(scope: Scope, kb: str, heart: str, reflect: bool) -> Survey:
         answer = await runs.query(kb, question, write, "medium" if reflect else None, shell=False)
         report = findings.parse(answer.text)
     except RetinueError as error:
+        if scope.usage.total and error.kind != "budget":
+            await database.run(findings.note_setback, kb, fingerprint)
         return Survey(kb, state, error=error)
     await database.run(findings.store, kb, fingerprint, report, now)
     return Survey(kb, report.state, asked=True)
@@ -143,13 +166,3 @@ def _weigh(scope: Scope, inbox: Inbox, finding: Finding, heart: str, reflect: bo
 
 def _describe(finding: Finding) -> str:
     return f"{finding.text} (due {finding.due})" if finding.due else finding.text
-
-
-def report_failures(db: Db, scope: Scope, pulse: Pulse) -> None:
-    """For a pulse that nobody is watching. Each is told once, until that base next answers."""
-    inbox = Inbox(db, scope.profile.folder, scope.runtime.clock.now())
-    for survey in pulse.surveys:
-        if survey.error:
-            key = f"{survey.kb} {survey.error.kind} after {findings.last_survey(db, survey.kb)[0]}"
-            title = f"{survey.kb} could not be asked"
-            inbox.post("normal", title, str(survey.error), scope.session, key)

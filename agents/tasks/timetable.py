@@ -37,7 +37,8 @@ class Run:
 
 def slot(db: Db, name: str, task: Task, now: datetime) -> Slot:
     """A new or re-enabled schedule starts now. A single time is owed its run whenever it is."""
-    schedule = task.at or f"{task.cron or task.every} {task.timezone} {task.enabled}"
+    repeats = f"{task.cron or task.every} {task.timezone} {task.enabled}"
+    schedule = f"at {task.at}" if task.at else repeats
     query = "SELECT start, handled FROM timetable WHERE task = ? AND schedule = ?"
     if row := db.execute(query, (name, schedule)).fetchone():
         return Slot(*map(datetime.fromisoformat, row))
@@ -72,7 +73,9 @@ def pass_over(db: Db, name: str, until: datetime) -> None:
 
 
 def forget_others(db: Db, names: Collection[str]) -> None:
-    for (name,) in db.execute("SELECT task FROM timetable").fetchall():
+    """But not single times: a file that goes and comes back must not run a second time."""
+    query = "SELECT task FROM timetable WHERE schedule NOT LIKE 'at %'"
+    for (name,) in db.execute(query).fetchall():
         if name not in names:
             db.execute("DELETE FROM timetable WHERE task = ?", (name,))
 

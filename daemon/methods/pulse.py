@@ -23,7 +23,8 @@ async def _take(call: Call, params: Params, origin: str) -> api.Pulse:
         scope = call.scope(profile, origin)
         scope.session = session = sessions.new_id()
         await profile.db.run(sessions.create, session, origin.title(), "task")
-        taken = await call.while_connected(pulse.take(scope, reflect=origin == "reflect"))
+        taking = pulse.take(scope, reflect=origin == "reflect", scheduled=False)
+        taken = await call.while_connected(taking)
         call.daemon.courier.rouse(profile.name)
         rows = await profile.db.run(usage.of_run, session, scope.settings.zone)
     return api.Pulse(

@@ -12,6 +12,8 @@ import pytest
 
 from retinue.agents.profile.home import Home
 from retinue.agents.tasks import inbox, timetable
+from retinue.agents.tasks.outcomes import Ending
+from retinue.daemon import actions, scheduler
 from retinue.daemon.state import Daemon
 
 NEW_YORK = ZoneInfo("America/New_York")
@@ -78,6 +80,10 @@ class World:
                 is_asleep(event) for rota in rotas for _, event in rota.keepers.values()
             ):
                 await asyncio.sleep(0.001)
+
+    async def look_again(self):
+        self.daemon.rouse("main")
+        await self.settle()
 
     async def run_until(self, end):
         while self.clock.time < end:
@@ -207,3 +213,82 @@ async def test_a_known_deadline_surfaces_in_time_with_no_further_call(world, api
     assert title == "taxes: due soon"
     assert timedelta(hours=24) < due - when <= timedelta(hours=48)
     assert len(api.requests) == 1
+
+
+async def test_a_reminder_whose_file_goes_and_comes_back_is_not_sent_again(world):
+    file = world.agent / "tasks/pills.toml"
+    world.task("pills", at="2027-03-10T00:00", remind="Pills")
+    async with world.running():
+        away = file.rename(file.with_suffix(".bak"))
+        await world.look_again()
+        away.rename(file)
+        await world.look_again()
+        assert len(await world.runs("pills")) == 1
+
+
+async def test_a_file_is_reported_each_time_that_it_breaks(world):
+    async with world.running():
+        for span in ("soon", "soon", "1d", "soon"):
+            world.task("t", every=span, remind="x")
+            await world.look_again()
+        assert len(await world.query(inbox.newest, 9)) == 2
+
+
+async def test_a_crash_during_a_run_does_not_swallow_the_time_missed_after_it(world):
+    world.task("t", every="1d", remind="x")
+    async with world.running(), world.daemon.host.profile("main") as profile:
+        await profile.db.run(timetable.begin, "t", None, world.clock.time)
+    world.clock.time = march(12, 12)
+    async with world.running():
+        assert [run.outcome for run in await world.runs("t")] == ["interrupted", "reported"]
+
+
+async def test_a_task_that_is_disabled_while_it_waits_its_turn_does_not_run(world, monkeypatch):
+    async def disable_the_other(*_):
+        world.task("b", at="2027-03-10", remind="x", enabled=False)
+        return Ending("quiet")
+
+    monkeypatch.setattr(scheduler, "AT_ONCE", 1)
+    monkeypatch.setattr(actions, "perform", disable_the_other)
+    for name in "ab":
+        world.task(name, at="2027-03-10", remind="x")
+    async with world.running():
+        assert (len(await world.runs("a")), await world.runs("b")) == (1, [])
+
+
+async def test_a_run_that_breaks_off_is_a_failure_like_any_other(world, monkeypatch):
+    monkeypatch.setattr(actions, "perform", lambda *_: 1 / 0)
+    world.task("t", every="1h", prompt="Work")
+    async with world.running():
+        for hour in range(1, 6):
+            world.clock.time = march(10, hour)
+            await world.look_again()
+        assert [run.outcome for run in await world.runs("t")] == ["failed"] * 3
+        assert [each.title for each in await world.query(inbox.newest, 9)] == ["t failed"]
+
+
+async def test_a_pause_stops_deliveries_that_are_already_due(world):
+    heard = []
+
+    async def channel(notification):
+        heard.append(notification["title"])
+        world.daemon.home.pause(True)
+
+    async with world.running():
+        world.daemon.courier.channels.update(one=channel, two=channel)
+        world.task("t", at="2027-03-10", remind="x")
+        await world.look_again()
+        assert heard == ["t"]
+        world.daemon.home.pause(False)
+        await world.look_again()
+        assert heard == ["t", "t"]
+
+
+async def test_a_missing_command_is_a_problem_only_while_the_settings_name_it(world, tmp_path):
+    world.configure(f'[notifications]\ncommand = ["{tmp_path}/absent"]\n')
+    world.task("t", at="2027-03-10", remind="x")
+    async with world.running():
+        assert "absent" in world.daemon.courier.problems["command"]
+        world.configure()
+        await world.look_again()
+        assert world.daemon.courier.problems == {}

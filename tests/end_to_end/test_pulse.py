@@ -115,3 +115,31 @@ def test_a_reflection_lets_only_writable_bases_refresh_their_files(agent, api):
     api.script(*steps)
     assert len(agent.call("reflect/run", confirm=True)["changes"]) == 1
     assert agent.text("knowledge/kb/STATUS.md") == "Fresh"
+
+
+def test_a_base_that_keeps_failing_stops_costing_until_the_owner_asks(agent, api):
+    agent.call("kb/create", name="kb")
+    agent.call("task/add", name="watch", cron="0 0 29 2 *", pulse=True)
+    runs = [agent.call("task/run", name="watch") for _ in range(4)]
+    assert len(api.requests) == 3
+    assert "left alone" in runs[-1]["text"]
+    api.script('{"findings": []}')
+    assert agent.call("pulse/run")["surveys"][0]["asked"]
+
+
+def test_a_forgotten_fact_leaves_the_findings_and_a_purged_one_every_record(agent, api):
+    agent.call("kb/create", name="kb")
+    agent.call("task/add", name="watch", cron="0 0 29 2 *", pulse=True)
+    finding = {"kind": "deadline", "text": "Pay Dr Quill", "due": in_days(1)}
+    api.script(json.dumps({"state": "Dr Quill waits", "findings": [finding]}), '{"findings": []}')
+    agent.call("task/run", name="watch")
+
+    agent.call("memory/forget", text="Dr Quill")
+    agent.put("knowledge/kb/new.md", "new")
+    agent.call("pulse/run")
+    assert "Quill" not in sent(api.requests[1])
+
+    assert "Quill" in str(agent.call("inbox/list"))
+    agent.call("memory/forget", text="Dr Quill", purge=True)
+    for file in (agent.path / "sessions").iterdir():
+        assert b"Quill" not in file.read_bytes()

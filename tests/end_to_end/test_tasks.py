@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from retinue.ipc.wire import RetinueError
 from tests.support.home import AgentUnderTest, sent, wait_until
 from tests.support.standin import Gate, http_error, reply, tool
 
@@ -53,6 +54,8 @@ def test_times_are_right_across_daylight_saving(agent, cron, zone, after, expect
     [
         ({"cron": "often"}, "cron expression"),
         ({"cron": "0 0 31 2 *"}, "cron expression"),
+        ({"cron": "0 9 * * * *"}, "five fields"),
+        ({"at": "9999-12-31T22:59Z", "timezone": "Asia/Tokyo"}, "year"),
         ({"every": "0s"}, "span"),
         ({"at": "Friday"}, "not a time"),
         ({"at": "2001-01-01"}, "has passed"),
@@ -231,6 +234,17 @@ def test_a_cap_is_checked_before_every_call_a_sub_agents_too(agent, new_agent, a
     agent.call("task/add", name="t", cron=YEARLY, prompt="Go")
     assert [agent.call("task/run", name="t")["outcome"] for _ in range(4)] == ["capped"] * 4
     assert (len(inbox(agent)), agent.call("task/show", name="t")["enabled"]) == (1, True)
+
+
+def test_a_new_cap_stops_a_turn_that_is_running(agent, api):
+    api.script(reply(gate := Gate(), tool("memory_read")))
+    turn = agent.send("chat/send", text="Go")
+    wait_until(gate.reached.is_set)
+    agent.put("agent.toml", "[caps]\ndaily_tokens = 1\n")
+    gate.open()
+    with pytest.raises(RetinueError, match="daily_tokens"):
+        agent.result(turn)
+    assert len(api.requests) == 1
 
 
 def test_a_cap_on_money_needs_a_price(agent, api):

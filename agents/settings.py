@@ -97,6 +97,8 @@ class LimitSettings(Table):
     """The output of a sandboxed run."""
     parallel_queries: int = Field(4, gt=0)
     """Knowledge-base queries that one agent runs side by side."""
+    archive_mb: int = Field(4096, gt=0)
+    """What an archive may unpack to, in `agent restore`."""
     approval_seconds: float = Field(300, gt=0)
     """How long a request for approval waits. No answer means no."""
     mcp_wait_seconds: float = Field(5, ge=0)
@@ -174,6 +176,13 @@ class NotificationSettings(Table):
     """A program and its options, run with a title and the text. Not for `agent.toml`."""
 
 
+class TelegramSettings(Table):
+    owner: int | None = Field(None, gt=0)
+    """The id of the paired account. `retinue telegram pair` sets it. Not for `agent.toml`."""
+    api_url: str = Field("https://api.telegram.org", pattern=r"^https?://[^\s/]\S*$")
+    """The Bot API server, if you host your own. Not for `agent.toml`."""
+
+
 class CapSettings(Table):
     daily_tokens: int | None = Field(None, ge=0)
     """The tokens that one agent may use in a day."""
@@ -202,6 +211,7 @@ class Settings(Table):
     limits: LimitSettings = LimitSettings()
     identity: IdentitySettings = IdentitySettings()
     notifications: NotificationSettings = NotificationSettings()
+    telegram: TelegramSettings = TelegramSettings()
     caps: CapSettings = CapSettings()
     prices: dict[str, Price] = {}
     knowledge: dict[Name, KnowledgeBase] = {}

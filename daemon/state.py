@@ -18,6 +18,7 @@ from retinue.agents.scope import Scope
 from retinue.daemon.courier import Courier
 from retinue.daemon.host import Host
 from retinue.daemon.scheduler import Scheduler
+from retinue.daemon.telegram import Telegram
 from retinue.daemon.turns import Client, Turns
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError
@@ -38,9 +39,12 @@ class Daemon:
         self.turns = Turns(self.host, self.runtime)
         self.courier = Courier(self.host, self.runtime, self.turns)
         self.scheduler = Scheduler(self.host, self.runtime, self.turns, self.courier)
+        self.telegram = Telegram(self.runtime, self.courier, socket)
 
     def rouse(self, *agents: str) -> None:
         """Look at what background work some agents have, or all of them."""
+        if not agents:  # first, or the courier would take the channel for gone
+            self.telegram.refresh()
         for agent in agents or self.home.names():
             with contextlib.suppress(RetinueError, OSError):  # it is reported when it is used
                 self.scheduler.rouse(agent)
@@ -48,6 +52,7 @@ class Daemon:
 
     async def stop_work(self) -> None:
         await self.courier.rota.close()
+        await self.telegram.close()
         await self.scheduler.close()
         await self.turns.close()
 

@@ -1,7 +1,7 @@
 """Noticing edits to the settings and to tasks, and the loss of the home or the socket.
 
-Settings are also read again whenever they are used, so only tasks depend on the watch. For
-settings, it reports a bad edit at once, and learns of a good one before a bad one follows it.
+Settings are also read again whenever they are used, so only tasks and Telegram depend on the watch.
+For settings, it reports a bad edit at once, and learns of a good one before a bad one follows it.
 
 watchfiles sleeps in steps that cannot be interrupted. They are long, so that an idle daemon hardly
 wakes, and taken in a thread that nobody waits for, so that it still stops at once.
@@ -47,7 +47,7 @@ def start(daemon: Daemon, claim: Claim) -> None:
                     return
                 if home.settings.file in edited:
                     loop.call_soon_threadsafe(reload, home)
-                if edited & {home.agents, home.settings.file}:
+                if edited & {home.agents, home.settings.file, home.secrets_file}:
                     loop.call_soon_threadsafe(daemon.rouse)
                 elif agents := {place[0] for place in _in_agents(home, edited)}:
                     loop.call_soon_threadsafe(daemon.rouse, *agents)

@@ -16,7 +16,7 @@ from retinue.ipc.wire import Json, RetinueError
 Changes = Mapping[tuple[str, ...], object]
 """New values by key path. None removes the key."""
 
-_FOR_THE_HOME = ("default_agent", "notifications.command")
+_FOR_THE_HOME = ("default_agent", "notifications.command", "telegram")
 _FOR_ONE_AGENT = ("knowledge", "mcp")
 
 

@@ -69,7 +69,11 @@ async def status(call: Call, params: Params) -> api.Status:
             for run in supervisor.runs
         ],
         reaped=supervisor.reaped,
-        problems=[*daemon.home.problems(), *daemon.courier.problems.values()],
+        problems=[
+            *daemon.home.problems(),
+            *daemon.courier.problems.values(),
+            *daemon.telegram.problems,
+        ],
     )
 
 

@@ -6,16 +6,19 @@ from retinue.agents.profile import disk
 from retinue.agents.profile.config import explain
 from retinue.daemon.methods import (  # noqa: F401 (importing registers their handlers)
     agent,
+    backup,
     changes,
     chat,
     daemon,
     identity,
+    imports,
     kb,
     memory,
     model,
     pulse,
     session,
     task,
+    telegram,
     usage,
 )
 from retinue.daemon.methods.registry import HANDLERS

@@ -5,14 +5,40 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from retinue.ipc.protocol import agent, changes, chat, daemon, identity, kb, memory, session, task
+from retinue.ipc.protocol import (
+    agent,
+    backup,
+    changes,
+    chat,
+    daemon,
+    identity,
+    imports,
+    kb,
+    memory,
+    session,
+    task,
+    telegram,
+)
 from retinue.ipc.protocol.base import Method, Shape
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import Json
 
 METHODS: dict[str, Method[Any, Any]] = {
     method.name: method
-    for noun in (daemon, agent, chat, session, memory, identity, changes, kb, task)
+    for noun in (
+        daemon,
+        agent,
+        backup,
+        imports,
+        chat,
+        session,
+        memory,
+        identity,
+        changes,
+        kb,
+        task,
+        telegram,
+    )
     for method in vars(noun).values()
     if isinstance(method, Method)
 }

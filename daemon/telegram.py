@@ -1,0 +1,261 @@
+"""Keeping the Telegram bridge running while there is a token, and deciding who its owner is."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from importlib.util import find_spec
+from pathlib import Path
+
+from retinue.agents.runtime import Runtime
+from retinue.agents.sandbox.policy import Limits
+from retinue.agents.sandbox.supervisor import Launch, Module
+from retinue.daemon.courier import Courier
+from retinue.ipc import wire
+from retinue.ipc.peer import Peer
+from retinue.ipc.wire import Json, RetinueError
+
+TOKEN = "TELEGRAM_BOT_TOKEN"
+CODE_SECONDS = 600
+WRONG_CODES = 5
+
+_TOKEN_FORM = re.compile(r"[0-9]+:[\w-]+", re.ASCII)
+_FOR_THE_NETWORK = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)")
+_BRIDGE = Module("retinue.ipc.bridges.telegram.main")
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
+_START_SECONDS, _ANSWER_SECONDS, _FINISH_SECONDS = 5, 30, 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Order:
+    token: str = field(repr=False)
+    url: str
+    owner: int | None
+
+
+@dataclass
+class _Invitation:
+    code: str
+    expires: datetime
+    attempts: int = WRONG_CODES
+    used_by: tuple[int, str] | None = None
+    closed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Telegram:
+    def __init__(self, runtime: Runtime, courier: Courier, socket: str) -> None:
+        self._runtime = runtime
+        self._home = runtime.home
+        self._courier = courier
+        self._socket = socket
+        self._life = secrets.token_hex(8)
+        self._order: _Order | None = None
+        self._keeper: asyncio.Task[None] | None = None
+        self._bridge: Peer | None = None
+        self._bot: str | None = None
+        self._problems: list[RetinueError] = []
+        self._heard = asyncio.Event()  # set once it is known how this order's bridge fares
+        self._invitation: _Invitation | None = None
+        self._closed = False
+
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(map(str, self._problems)))
+
+    def refresh(self) -> None:
+        """Start, replace or end the bridge, to match the token and the settings."""
+        try:
+            token = self._home.secrets(TOKEN).get(TOKEN)
+        except RetinueError:  # reported when a model is called; until it is mended, carry on
+            return
+        settings = self._home.settings.load().telegram
+        order = _Order(token, settings.api_url, settings.owner) if token else None
+        if order != self._order and not self._closed:
+            self._replace(order)
+
+    async def close(self) -> None:
+        self._closed = True
+        await self._retire(self._keeper)
+
+    async def invite(self, token: str | None) -> tuple[str, str]:
+        """The bot's name, and a code that voids any earlier one."""
+        _require_library()
+        if token is not None:
+            self._save(token.strip())
+        self.refresh()
+        if self._order is None:
+            advice = f"Get one from @BotFather, and put it in {self._home.secrets_file}."
+            raise RetinueError("auth", f"There is no {TOKEN}. {advice}")
+        if self._problems:  # try now, not when the back-off ends
+            self._replace(self._order)
+        await self._await_news(_ANSWER_SECONDS)
+        if self._problems or self._bot is None:
+            raise self._problems[0] if self._problems else _down()
+        if self._invitation:
+            self._invitation.closed.set()
+        code = "-".join(f"{secrets.randbelow(10_000):04}" for _ in range(2))
+        expires = self._runtime.clock.now() + timedelta(seconds=CODE_SECONDS)
+        self._invitation = _Invitation(code, expires)
+        return self._bot, code
+
+    async def await_use(self, code: str) -> tuple[int, str]:
+        cause = "has expired, or another has replaced it"
+        if (invitation := self._invitation) and invitation.code == code:
+            if not invitation.closed.is_set():
+                await self._runtime.clock.wait(invitation.expires, invitation.closed)
+            if invitation.used_by:
+                return invitation.used_by
+            if not invitation.attempts:
+                cause = f"is void, since the bot was sent {WRONG_CODES} wrong ones"
+        raise RetinueError("refused", f"The code {cause}. Run `retinue telegram pair` again.")
+
+    def _save(self, token: str) -> None:
+        _check_form(token)
+        saved = self._home.saved_secrets().get(TOKEN, "").strip()
+        if self._home.secrets(TOKEN).get(TOKEN, "") not in (saved, token):
+            raise RetinueError(
+                "refused",
+                f"{TOKEN} in the daemon's environment overrides secrets.env. Change it there, "
+                "run `retinue daemon stop`, and try again.",
+            )
+        self._home.save_secret(TOKEN, token)
+
+    def _claim(self, code: str, user: int, name: str) -> bool:
+        invitation = self._invitation
+        if invitation is None or self._runtime.clock.now() >= invitation.expires:
+            return False
+        right = secrets.compare_digest(code, invitation.code)
+        if invitation.closed.is_set():  # the new owner's bridge sees the same message again
+            return right and invitation.used_by is not None and invitation.used_by[0] == user
+        if right:
+            self._home.settings.edit({("telegram", "owner"): user})
+            invitation.used_by = user, name
+            log.info("paired with a Telegram account")
+            asyncio.get_running_loop().call_soon(self.refresh)
+        else:
+            invitation.attempts -= 1
+        if right or not invitation.attempts:
+            invitation.closed.set()
+        return right
+
+    def _replace(self, order: _Order | None) -> None:
+        self._order, self._problems = order, []
+        self._heard.clear()
+        if order and order.owner:
+            self._courier.channels["telegram"] = self._deliver
+        else:
+            self._courier.channels.pop("telegram", None)
+            self._courier.problems.pop("telegram", None)
+        self._keeper = asyncio.create_task(self._keep(order, self._keeper))
+
+    async def _retire(self, keeper: asyncio.Task[None] | None) -> None:
+        """A message that is on its way gets a moment to arrive."""
+        if keeper is None:
+            return
+        try:
+            if bridge := self._bridge:
+                with contextlib.suppress(RetinueError, TimeoutError):
+                    await asyncio.wait_for(bridge.call("finish", {}), _FINISH_SECONDS)
+        finally:
+            keeper.cancel()
+            await asyncio.wait([keeper])
+
+    async def _keep(self, order: _Order | None, earlier: asyncio.Task[None] | None) -> None:
+        await self._retire(earlier)
+        self._bot, self._problems, wait = None, [], _FIRST_WAIT
+        self._heard.clear()
+        while order:
+            began = time.monotonic()
+            try:
+                await self._run(order)
+            except RetinueError as error:
+                log.warning("the Telegram bridge is down (%s)", error.kind)
+                self._problems = [_without_token(error, order.token)]
+                self._heard.set()
+            if time.monotonic() - began > _LONGEST_WAIT:
+                wait = _FIRST_WAIT
+            await asyncio.sleep(wait)
+            wait = min(2 * wait, _LONGEST_WAIT)
+
+    async def _run(self, order: _Order) -> None:
+        _require_library()
+        _check_form(order.token)
+        environment = {
+            **{
+                name: value
+                for name, value in os.environ.items()
+                if _FOR_THE_NETWORK.fullmatch(name)
+            },
+            "RETINUE_HOME": str(self._home.path),
+            "RETINUE_SOCKET": self._socket,
+        }
+        limits = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
+        launch = Launch("The Telegram bridge", _BRIDGE, Path("/"), None, limits, environment)
+        async with self._runtime.supervisor.start(launch) as run:
+            run.writer.write(wire.encode({**vars(order), "life": self._life}))
+            self._bridge = Peer(run.reader, run.writer, self._serve)
+            try:
+                await self._bridge.serve()
+            finally:
+                self._bridge = None
+            await run.wait()
+        raise _down()
+
+    async def _serve(self, method: str, params: Json) -> object:
+        if method == "claim":
+            return self._claim(**params)
+        before = self.problems
+        self._bot = params["bot"]
+        self._problems = list(map(RetinueError.from_json, params["problems"]))
+        self._heard.set()
+        if self.problems != before:
+            kinds = ", ".join(problem.kind for problem in self._problems)
+            log.info("Telegram %s", f"fails ({kinds})" if kinds else "works again")
+        return {}
+
+    async def _deliver(self, notification: Json) -> None:
+        """Done once the bridge has stored it, which it does only once."""
+        await self._await_news(_START_SECONDS)
+        if self._bridge is None:
+            raise _down()
+        try:
+            await asyncio.wait_for(self._bridge.call("notify", notification), _ANSWER_SECONDS)
+        except TimeoutError:
+            raise _down() from None
+
+    async def _await_news(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._heard.wait(), seconds)
+
+
+def _require_library() -> None:
+    if find_spec("telegram") is None:
+        raise RetinueError(
+            "refused",
+            "Telegram needs Retinue's extra `telegram`. In Retinue's source folder, with the "
+            "Python that runs the daemon: python -m pip install '.[telegram]'",
+        )
+
+
+def _check_form(token: str) -> None:
+    if not _TOKEN_FORM.fullmatch(token):
+        advice = "A token is digits, a colon and letters. Copy all of it from @BotFather."
+        raise RetinueError("auth", f"That {TOKEN} is malformed. {advice}")
+
+
+def _without_token(error: RetinueError, token: str) -> RetinueError:
+    """A crash's last words can quote anything."""
+    if error.kind != "crashed":
+        return error
+    return RetinueError(error.kind, str(error).replace(token.partition(":")[2], "[secret]"))
+
+
+def _down() -> RetinueError:
+    return RetinueError("crashed", "The Telegram bridge is not answering. It is being restarted.")

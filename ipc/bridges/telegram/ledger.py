@@ -1,0 +1,203 @@
+"""What must survive a kill: the updates still to answer, and the messages still to send.
+
+An update is stored before Telegram is told that it arrived, and is closed in the transaction that
+stores its answer. So it is either open or answered, whenever the process dies.
+"""
+
+import asyncio
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from retinue.ipc.bridges.telegram.markup import Piece, Span, split
+from retinue.ipc.wire import Json
+
+# Telegram offers an update again for a day, and may reuse its id after a week.
+_REMEMBER_SECONDS = 3 * 24 * 3600
+
+_SCHEMA = """
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS updates (
+    position INTEGER PRIMARY KEY,
+    id INTEGER NOT NULL UNIQUE,
+    at REAL NOT NULL,
+    urgent INTEGER NOT NULL,
+    body TEXT,  -- null once it is answered
+    mark TEXT,
+    progress INTEGER
+);
+CREATE TABLE IF NOT EXISTS letters (
+    id INTEGER PRIMARY KEY,
+    key TEXT UNIQUE,
+    agent TEXT,
+    session TEXT,
+    state TEXT NOT NULL,  -- waiting, sending, doubtful or sent
+    body TEXT,  -- null once it is sent
+    message INTEGER
+);
+CREATE INDEX IF NOT EXISTS letters_by_state ON letters (state);
+CREATE INDEX IF NOT EXISTS letters_by_message ON letters (message);
+CREATE TABLE IF NOT EXISTS conversation (only INTEGER PRIMARY KEY, agent TEXT, session TEXT);
+"""
+
+
+@dataclass(frozen=True)
+class Thread:
+    agent: str
+    session: str | None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Stored just before an update is acted on: enough to find out afterwards whether it was."""
+
+    daemon: str
+    updates: list[int]
+    agent: str = ""
+    session: str = ""
+    after: int = -1  # the session's last message until then
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    body: Json
+    mark: Mark | None
+    progress: int | None  # the message that shows it
+
+
+@dataclass(frozen=True)
+class Letter:
+    """Something to tell the owner. A reply to it continues `thread`."""
+
+    spans: Sequence[Span]
+    thread: Thread | None = None
+    buttons: dict[str, str] = field(default_factory=dict)  # label to data
+    key: str | None = None  # what has one is sent once, however often it is posted
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    id: int
+    piece: Piece
+    buttons: dict[str, str]
+    in_doubt: bool
+
+
+def plain(text: str) -> Letter:
+    return Letter([Span(text)])
+
+
+class Ledger:
+    def __init__(self, file: Path | None) -> None:
+        """Until there is an owner there is nothing to keep, and so no file."""
+        if file:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+        self._db = sqlite3.connect(file or ":memory:")
+        self._db.executescript(_SCHEMA)
+        self._changed = asyncio.Event()
+
+    async def changed(self) -> None:
+        await self._changed.wait()
+
+    def receive(self, id: int, body: Json, urgent: bool) -> None:
+        with self._db:
+            old = time.time() - _REMEMBER_SECONDS
+            self._db.execute("DELETE FROM updates WHERE body IS NULL AND at < ?", (old,))
+            query = "INSERT OR IGNORE INTO updates (id, at, urgent, body) VALUES (?, ?, ?, ?)"
+            self._db.execute(query, (id, time.time(), urgent, json.dumps(body)))
+        self._wake()
+
+    def jobs(self, urgent: bool) -> list[Job]:
+        rows = self._db.execute(
+            "SELECT id, body, mark, progress FROM updates WHERE body IS NOT NULL AND urgent = ?"
+            " ORDER BY position",
+            (urgent,),
+        )
+        return [
+            Job(id, json.loads(body), Mark(**json.loads(mark)) if mark else None, progress)
+            for id, body, mark, progress in rows
+        ]
+
+    def mark(self, mark: Mark) -> None:
+        query = "UPDATE updates SET mark = ? WHERE id = ?"
+        self._write(query, json.dumps(asdict(mark)), mark.updates[0])
+
+    def note_progress(self, job: int, message: int) -> None:
+        self._write("UPDATE updates SET progress = ? WHERE id = ?", message, job)
+
+    def post(
+        self, letters: Iterable[Letter], answered: Iterable[int] = (), now_in: Thread | None = None
+    ) -> None:
+        with self._db:
+            for letter in letters:
+                self._store(letter)
+            query = "UPDATE updates SET body = NULL, mark = NULL WHERE id = ?"
+            self._db.executemany(query, [(id,) for id in answered])
+            if now_in:
+                query = "REPLACE INTO conversation VALUES (1, ?, ?)"
+                self._db.execute(query, (now_in.agent, now_in.session))
+        self._wake()
+
+    def conversation(self) -> Thread | None:
+        return self._thread("conversation")
+
+    def thread_of_message(self, message: int) -> Thread | None:
+        return self._thread("letters WHERE agent IS NOT NULL AND message = ?", message)
+
+    def thread_of_letter(self, letter: int) -> Thread | None:
+        return self._thread("letters WHERE agent IS NOT NULL AND id = ?", letter)
+
+    def next_out(self) -> Outgoing | None:
+        row = self._db.execute(
+            "SELECT id, body, state FROM letters WHERE state IN ('waiting', 'sending') ORDER BY id"
+        ).fetchone()
+        if row is None:
+            return None
+        text, entities, buttons = json.loads(row[1])
+        return Outgoing(row[0], Piece(text, entities), buttons, row[2] == "sending")
+
+    def sending(self, letter: int, underway: bool) -> None:
+        state = "sending" if underway else "waiting"
+        self._write("UPDATE letters SET state = ? WHERE id = ?", state, letter)
+
+    def sent(self, letter: int, message: int) -> None:
+        query = "UPDATE letters SET state = 'sent', body = NULL, message = ? WHERE id = ?"
+        self._write(query, message, letter)
+
+    def set_aside(self, letter: int, notice: Letter) -> None:
+        with self._db:
+            self._db.execute("UPDATE letters SET state = 'doubtful' WHERE id = ?", (letter,))
+            self._store(notice)
+
+    def send_again(self, letter: int) -> None:
+        query = "UPDATE letters SET state = 'waiting' WHERE id = ? AND state = 'doubtful'"
+        self._write(query, letter)
+        self._wake()
+
+    def _store(self, letter: Letter) -> None:
+        agent, session = vars(letter.thread).values() if letter.thread else (None, None)
+        pieces = split(letter.spans)
+        for number, piece in enumerate(pieces, 1):
+            buttons = letter.buttons if number == len(pieces) else {}
+            body = json.dumps([piece.text, piece.entities, buttons])
+            self._db.execute(
+                "INSERT OR IGNORE INTO letters VALUES (NULL, ?, ?, ?, 'waiting', ?, NULL)",
+                (letter.key and f"{letter.key} {number}", agent, session, body),
+            )
+
+    def _thread(self, source: str, *values: int) -> Thread | None:
+        row = self._db.execute(f"SELECT agent, session FROM {source}", values).fetchone()
+        return Thread(*row) if row else None
+
+    def _write(self, query: str, *values: object) -> None:
+        with self._db:
+            self._db.execute(query, values)
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,79 @@
+"""Sending the ledger's letters, in order, until Telegram has taken each.
+
+The Bot API cannot say afterwards whether a message arrived. If the reply to a send is lost, in a
+kill or on the network, the message is neither repeated nor dropped: a button offers it again.
+"""
+
+import asyncio
+
+import httpx
+from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
+from telegram.error import BadRequest, TelegramError
+
+from retinue.ipc.bridges.telegram.ledger import Ledger, Letter, Outgoing
+from retinue.ipc.bridges.telegram.line import NO_PREVIEW, Line
+from retinue.ipc.bridges.telegram.markup import Span
+
+_IN_DOUBT = "A message was cut off on its way, and may not have reached you."
+_REFUSED = "Telegram refused a message. Read it with `retinue session show` or `retinue inbox`."
+_AFTER_SENDING = (httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError)
+
+
+class Outbox:
+    def __init__(self, line: Line, ledger: Ledger, owner: int) -> None:
+        self.sending = asyncio.Lock()
+        """Held from a request until its outcome is stored."""
+        self._line = line
+        self._ledger = ledger
+        self._owner = owner
+
+    async def run(self) -> None:
+        while True:
+            if (letter := self._ledger.next_out()) is None:
+                await self._ledger.changed()
+            elif letter.in_doubt and letter.piece.text != _IN_DOUBT:
+                notice = Letter([Span(_IN_DOUBT)], buttons={"Send it again": f"again:{letter.id}"})
+                self._ledger.set_aside(letter.id, notice)
+            else:
+                try:
+                    async with self.sending:
+                        await self._attempt(letter)
+                except TelegramError as error:
+                    await self._line.back_off("send", error)
+                else:
+                    self._line.recovered("send")
+
+    async def _attempt(self, letter: Outgoing) -> None:
+        self._ledger.sending(letter.id, True)
+        try:
+            message = await self._send(letter)
+        except TelegramError as error:
+            self._ledger.sending(letter.id, isinstance(error.__cause__, _AFTER_SENDING))
+            raise
+        self._ledger.sent(letter.id, message)
+
+    async def _send(self, letter: Outgoing) -> int:
+        buttons = [
+            InlineKeyboardButton(label, callback_data=f"{data}:{letter.id}")
+            for label, data in letter.buttons.items()
+        ]
+
+        async def send(text: str, entities: list[MessageEntity]) -> int:
+            message = await self._line.bot.send_message(
+                self._owner,
+                text,
+                entities=entities,
+                link_preview_options=NO_PREVIEW,
+                reply_markup=InlineKeyboardMarkup([buttons]) if buttons else None,
+            )
+            return message.message_id
+
+        try:
+            entities = [MessageEntity(*entity) for entity in letter.piece.entities]
+            return await send(letter.piece.text, entities)
+        except BadRequest:
+            try:
+                return await send(letter.piece.text, [])
+            except BadRequest:  # it never will pass, and must not block the rest
+                buttons.clear()  # nothing is approved unseen
+                return await send(_REFUSED, [])

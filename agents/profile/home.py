@@ -110,6 +110,12 @@ class Home:
         (folder / "identity" / "SOUL.md").touch(mode=0o600)
         return folder
 
+    def adopt(self, staged: Path, name: str) -> Path:
+        """Make an agent of a folder that was prepared out of sight, on the same file system."""
+        names.check_new("agent", name, disk.listing(self.agents))
+        self._agent_settings.pop(name, None)
+        return staged.rename(self.agents / name)
+
     def rename(self, name: str, to: str) -> Path:
         folder = self.find(name)
         names.check_new("agent", to, set(disk.listing(self.agents)) - {name})

@@ -1,5 +1,5 @@
 from retinue.ipc.cli import output
-from retinue.ipc.cli.command import Commands, arg
+from retinue.ipc.cli.command import Commands, arg, path
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json
 
@@ -49,6 +49,24 @@ def delete(cli: Cli, name: str) -> None:
         "bases made with `kb create`."
     )
     cli.report(cli.call("agent/delete", name=name), f"Deleted {name}.")
+
+
+@commands.verb(arg("name"), arg("file", type=path))
+def export(cli: Cli, name: str, file: str) -> None:
+    """Write an agent to one archive, even while it is at work."""
+    exported = cli.call("agent/export", name=name, file=file)
+    for warning in exported["warnings"]:
+        output.warn(f"Not in the archive: {warning}")
+    cli.report(exported, f"Exported {name} to {file} ({exported['bytes']:,} bytes).")
+
+
+@commands.verb(
+    arg("file", type=path), arg("--as", dest="name", metavar="NAME", help="give it another name")
+)
+def restore(cli: Cli, file: str, name: str | None) -> None:
+    """Bring an agent back from its archive."""
+    agent = cli.call("agent/restore", file=file, name=name)
+    cli.report(agent, f"Restored {agent['name']} in {agent['path']}.")
 
 
 def _table(result: Json) -> str:

@@ -45,6 +45,8 @@ def start(daemon: Daemon, claim: Claim) -> None:
                 if not claim.holds:
                     loop.call_soon_threadsafe(daemon.stop, "its lock or socket was removed")
                     return
+                if edited:
+                    loop.call_soon_threadsafe(daemon.runtime.mcp.prune)
                 if home.settings.file in edited:
                     loop.call_soon_threadsafe(reload, home)
                 if edited & {home.agents, home.settings.file, home.secrets_file}:

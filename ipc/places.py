@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from retinue.ipc.wire import RetinueError
 
+SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "TELEGRAM_BOT_TOKEN")
+
 EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_UNREACHABLE = 69
@@ -65,6 +67,6 @@ def fingerprints(environment: Mapping[str, str]) -> dict[str, str]:
         name: f"{zlib.crc32(os.fsencode(value.strip())):08x}"
         for name, value in environment.items()
         if value
-        and name.startswith(("RETINUE_", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"))
+        and (name.startswith("RETINUE_") or name in SECRETS)
         and name not in ("RETINUE_HOME", "RETINUE_SOCKET", "RETINUE_AGENT")
     }

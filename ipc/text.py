@@ -1,6 +1,8 @@
-"""Bytes to text and back, keeping the way a file was saved."""
+"""Text as people save and type it, which the daemon and its clients must read alike."""
 
 import codecs
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from charset_normalizer import from_bytes
@@ -12,6 +14,17 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf_16_le",
     codecs.BOM_UTF16_BE: "utf_16_be",
 }
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Words in these are not set apart by spaces (in
+# Korean, from their particles).
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U000323af"
+)
+_LETTER = rf"[^\W_{UNSPACED}]"
+_EDGE = rf"(?!(?<={_LETTER})(?<!\\[nrt]){_LETTER})"  # in JSON, a line starts after `\n`
+_SPACE = r"[*_`]{0,3}[^\S\n]+[*_`]{0,3}"  # with Markdown's emphasis on either side
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
 @dataclass(frozen=True)
@@ -40,3 +53,18 @@ def decode(data: bytes, name: str) -> Document:
     mark = next(filter(data.startswith, _MARKS), b"")
     newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
     return Document(text.replace(newline, "\n"), _MARKS.get(mark, match.encoding), mark, newline)
+
+
+class Phrase:
+    """`cat` is in `a Cat's toy`, and not in `education`."""
+
+    def __init__(self, text: str) -> None:
+        words = _SPACE.join(map(re.escape, _plain(text).split()))
+        self._pattern = re.compile(f"{_EDGE}{words}{_EDGE}", re.IGNORECASE)
+
+    def is_in(self, text: str | None) -> bool:
+        return bool(text and self._pattern.search(_plain(text)))
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_QUOTES)

@@ -4,14 +4,11 @@ import re
 import unicodedata
 from itertools import pairwise
 
+from retinue.ipc.text import UNSPACED
+
 MAX_TERMS = 64
 
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Words in these are not set apart by spaces (in
-# Korean, from their particles), so each character is a token and a query looks for pairs.
-UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\U00020000-\U000323af"
-)
+# In scripts without spaces, each character is a token and a query looks for pairs.
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Accents, Hebrew and Arabic vowel points, and emoji variation selectors.

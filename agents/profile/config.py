@@ -50,6 +50,10 @@ def explain(error: pydantic.ValidationError, spell: Callable[[list[str]], str] =
     def sentence(kind: str, key: str, message: str) -> str:
         if kind == "extra_forbidden":
             return f"{key} is unknown"
+        if kind in ("tuple_type", "list_type"):
+            return f'{key} must be a list, such as ["a", "b"]'
+        if kind == "string_pattern_mismatch":
+            return f"{key} is not of the right form"
         return f"{key}: {message.removeprefix('Value error, ')}".removeprefix(": ")
 
     return "; ".join(

@@ -15,8 +15,8 @@ from retinue.agents.history.database import Db
 from retinue.agents.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
 from retinue.agents.profile import disk, recall
 from retinue.agents.profile.files import Files
-from retinue.agents.profile.phrase import Phrase
 from retinue.agents.profile.targets import TRUSTED, Targets
+from retinue.ipc.text import Phrase
 from retinue.ipc.wire import RetinueError
 
 GAP = "[forgotten]"

@@ -8,7 +8,7 @@ from pathlib import Path
 from retinue.agents.mcp.entry import secrets_of
 from retinue.agents.profile import config, disk
 from retinue.agents.profile.home import Home
-from retinue.agents.runtime import API_KEY, BASE_URL
+from retinue.agents.runtime import API_KEY
 from retinue.daemon import claim
 from retinue.daemon.admin import units
 from retinue.daemon.admin.running import run
@@ -119,8 +119,8 @@ def _mention_what_stays_behind(home: Home) -> None:
     known = places.fingerprints(saved)
     for name, fingerprint in places.fingerprints(os.environ).items():
         if known.get(name) != fingerprint:
-            mention(name, home.secrets_file if name in (API_KEY, BASE_URL) else home.settings.file)
-    for name in sorted(_secrets_of_mcp_servers(home) - {API_KEY, BASE_URL}):
+            mention(name, home.secrets_file if name in places.SECRETS else home.settings.file)
+    for name in sorted(_secrets_of_mcp_servers(home) - set(places.SECRETS)):
         if os.environ.get(name, "").strip() not in ("", saved.get(name)):
             mention(name, home.secrets_file)
 

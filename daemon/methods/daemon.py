@@ -2,7 +2,6 @@ import os
 import time
 from datetime import UTC, datetime
 
-from retinue.agents.runtime import API_KEY, BASE_URL
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc import locate, places
@@ -29,7 +28,7 @@ async def initialize(call: Call, params: api.Hello) -> api.Welcome:
 def _compare(call: Call, theirs: dict[str, str]) -> list[str]:
     home = call.daemon.home
     try:
-        ours = places.fingerprints({**os.environ, **home.secrets(API_KEY, BASE_URL)})
+        ours = places.fingerprints({**os.environ, **home.secrets(*places.SECRETS)})
     except RetinueError as error:  # only a model call needs the secrets
         return [str(error)]
     advice = (

@@ -1,4 +1,3 @@
-import re
 import shlex
 
 from retinue.ipc.cli import output
@@ -44,8 +43,10 @@ def search(cli: Cli, query: str, limit: int) -> None:
 )
 def forget(cli: Cli, text: str, purge: bool) -> None:
     """Remove a fact from memory, identity, search and what the model is sent."""
+    from retinue.ipc.text import Phrase  # slow to import
+
     found = cli.call("memory/forget", text=text, purge=purge, dry_run=True)
-    folder, mentions = cli.call("agent/show")["path"], _whole_words(text).search
+    folder, mentions = cli.call("agent/show")["path"], Phrase(text).is_in
     typed = history.count(folder, mentions)
     if not (found["lines"] or _records(found, typed)):
         cli.report(found, "Nothing holds those words. `retinue memory search` finds similar ones.")
@@ -92,11 +93,6 @@ def _hit(hit: Json) -> str:
     source = hit.get("path") or f"session {hit['session']}, {output.one_line(hit['author'])}"
     text = hit["text"].strip().replace("\n", "\n  ")
     return f"{source}, {output.when(hit['at'])}\n  {text}"
-
-
-def _whole_words(text: str) -> re.Pattern[str]:
-    edge = "(?!(?<=[a-z0-9])[a-z0-9])"
-    return re.compile(edge + r"\s+".join(map(re.escape, text.split())) + edge, re.IGNORECASE)
 
 
 def _records(forgotten: Json, typed: int) -> str:

@@ -174,8 +174,7 @@ def test_servers_that_do_not_start_leave_chat_and_the_others_working(agent, api)
             assert reason in warnings(agent)
     assert len(starts(agent, "dead")) == len(starts(agent, "noisy")) == 1
     (stuck,) = wait_until(lambda: starts(agent, "stuck"))
-    configure(agent, **servers)
-    agent.chat()
+    configure(agent)
     wait_until(lambda: not is_alive(stuck))
 
 

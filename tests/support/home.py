@@ -136,7 +136,8 @@ class Connection:
 
     def read(self):
         line = self._lines.readline()
-        assert line, "the daemon hung up"
+        if not line.endswith(b"\n"):
+            raise ConnectionError("the daemon hung up")
         return json.loads(line)
 
     def send(self, method, /, **params):

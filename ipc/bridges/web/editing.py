@@ -1,0 +1,166 @@
+"""Identity, roles and memory.
+
+Every save carries the text that it started from, so the daemon keeps a newer change or refuses.
+A form that is refused comes back as it was sent, and needs no daemon to do so.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from difflib import unified_diff
+from functools import partial
+
+from starlette.responses import Response
+
+from retinue.ipc.bridges.web.visit import Routes, Visit
+from retinue.ipc.wire import Json, RetinueError
+
+routes = Routes()
+
+
+@dataclass(frozen=True)
+class File:
+    """What the editor has open."""
+
+    section: str
+    title: str
+    address: tuple[str, ...]
+    read: Callable[[], Awaitable[Json]]
+    write: Callable[..., Awaitable[Json]]
+    query: dict[str, str] = field(default_factory=dict)
+
+
+@routes.get("/agents/{agent}/identity")
+async def identity(visit: Visit) -> Response:
+    return visit.render("identity", files=(await visit.call("identity/show"))["files"])
+
+
+@routes.get("/agents/{agent}/identity/{name}")
+async def open_identity(visit: Visit) -> Response:
+    return await _open(visit, _identity_file(visit))
+
+
+@routes.post("/agents/{agent}/identity/{name}")
+async def save_identity(visit: Visit) -> Response:
+    return await _save(visit, _identity_file(visit))
+
+
+@routes.get("/agents/{agent}/memory")
+async def memory(visit: Visit) -> Response:
+    shown = await visit.call("memory/show")
+    return visit.render("memory", memory=shown, page=visit.page_of(shown["notes"]))
+
+
+@routes.get("/agents/{agent}/memory/edit")
+async def open_memory(visit: Visit) -> Response:
+    return await _open(visit, _memory_file(visit))
+
+
+@routes.post("/agents/{agent}/memory/edit")
+async def save_memory(visit: Visit) -> Response:
+    return await _save(visit, _memory_file(visit))
+
+
+@routes.get("/agents/{agent}/roles")
+async def roles(visit: Visit) -> Response:
+    return visit.render("roles", page=visit.page_of((await visit.call("role/list"))["roles"]))
+
+
+@routes.get("/agents/{agent}/new-role")
+async def new_role(visit: Visit) -> Response:
+    return visit.render("new_role", form={"id": "", "name": "", "soul": ""})
+
+
+@routes.post("/agents/{agent}/new-role")
+async def create_role(visit: Visit) -> Response:
+    form = await visit.form("id", "name", "soul")
+    id, name = form["id"].strip(), form["name"].strip() or None
+    try:
+        await visit.call("role/create", id=id, display_name=name, soul=form["soul"])
+    except RetinueError as error:
+        return visit.refuse("new_role", error, form=form)
+    return visit.redirect("roles")
+
+
+@routes.get("/agents/{agent}/roles/{id}")
+async def open_role(visit: Visit) -> Response:
+    return await _open(visit, _soul(visit))
+
+
+@routes.post("/agents/{agent}/roles/{id}")
+async def save_role(visit: Visit) -> Response:
+    return await _save(visit, _soul(visit))
+
+
+@routes.post("/agents/{agent}/roles/{id}/use")
+async def use_role(visit: Visit) -> Response:
+    await visit.call("role/use", id=visit.path["id"])
+    return visit.redirect("roles")
+
+
+def _identity_file(visit: Visit) -> File:
+    name = visit.path["name"]
+
+    async def read() -> Json:
+        file: Json = (await visit.call("identity/show", file=name))["files"][0]
+        return file
+
+    write = partial(visit.call, "identity/write", file=name)
+    return File("identity", name, ("identity", name), read, write)
+
+
+def _memory_file(visit: Visit) -> File:
+    target = visit.query.get("file", "memory")
+    title = {"memory": "MEMORY.md", "shared": "Shared memory"}.get(target, target)
+    read = partial(visit.call, "memory/show", target=target)
+    write = partial(visit.call, "memory/write", target=target)
+    return File("memory", title, ("memory", "edit"), read, write, {"file": target})
+
+
+def _soul(visit: Visit) -> File:
+    id = visit.path["id"]
+
+    async def read() -> Json:
+        role = await visit.call("role/show", id=id)
+        return {**role["soul"], "name_of_role": None if id == "default" else role["display_name"]}
+
+    async def write(text: str, base: str) -> Json:
+        written: Json = await visit.call(
+            "identity/write", file=f"roles/{id}/SOUL.md", text=text, base=base
+        )
+        form = await visit.form()
+        if (name := form.get("name")) != form.get("old_name"):
+            await visit.call("role/update", id=id, display_name=(name or "").strip() or id)
+        return written
+
+    return File("roles", f"Role {id}", ("roles", id), read, write)
+
+
+async def _open(visit: Visit, file: File) -> Response:
+    stored = await file.read()
+    form = {"text": stored["text"], "base": stored["text"]}
+    if name := stored.get("name_of_role"):
+        form |= {"name": name, "old_name": name}
+    saved = visit.number("saved", 0) if "saved" in visit.query else None
+    return visit.render("editor", file=file, form=form, stored=stored, saved=saved)
+
+
+async def _save(visit: Visit, file: File) -> Response:
+    form = await visit.form("text", "base")
+    try:
+        # `seen` comes from the button under a conflict: the newer text that the owner was shown.
+        written = await file.write(text=form["text"], base=form.get("seen", form["base"]))
+    except RetinueError as error:
+        newer = None
+        if error.kind == "conflict":
+            with suppress(RetinueError):
+                text = (await file.read())["text"]
+                newer = {"text": text, "diff": _diff(form["base"], text)}
+        return visit.refuse("editor", error, file=file, form=form, newer=newer)
+    saved = written["change"]["id"] if written["change"] else 0
+    return visit.redirect(*file.address, **file.query, saved=saved)
+
+
+def _diff(before: str, after: str) -> str:
+    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
+    return "\n".join(unified_diff(old, new, lineterm=""))

@@ -3,23 +3,54 @@
 import argparse
 import sys
 
-from tests.bench import prompts, search, turns
+from tests.bench import footprint, growth, prompts, search, streams, turns
 from tests.bench.figures import HEADER, Target
 from tests.bench.rig import scratch_home
+
+IMPORTS = "importing aiosqlite, pydantic-settings and watchfiles"
 
 # Each function gets a new home, whose daemon has not started, and returns a Figure.
 MEASURES = {
     "one-shot": (
         turns.one_shot,
-        Target("One-shot `retinue chat`", "ms", 2.5, "Python importing socket, json and argparse"),
+        Target("One-shot `retinue chat`", "ms", 2, "Python importing socket, json and argparse"),
     ),
     "turn": (
         turns.warm_turn,
-        Target("Warm turn over the socket", "ms", 4, "the bare streamed SDK call"),
+        Target("Warm turn over the socket", "ms", 3, "the bare streamed SDK call"),
     ),
+    "long-turn": (
+        turns.long_turn,
+        Target("A turn in a session of 1,000 messages", "ms", 2, "the SDK call with that payload"),
+    ),
+    "start": (
+        footprint.cold_start,
+        Target("Cold start to a `daemon/status` answer", "ms", 2.5, IMPORTS),
+    ),
+    "memory": (
+        footprint.memory_at_rest,
+        Target("Memory before the first turn", "MB", 1.5, "those imports"),
+    ),
+    "memory-used": (
+        footprint.memory_after_turns,
+        Target("Memory after 1,000 turns", "MB", 1.25, "those and anthropic"),
+    ),
+    "agents": (
+        footprint.many_agents,
+        Target("1,000 agents, each used once: memory beyond one's", "MB", 25),
+    ),
+    "streams": (
+        streams.paced,
+        Target("`daemon/status` during 200 streams of 20 deltas a second", "ms", 10, "idle"),
+    ),
+    "burst": (
+        streams.burst,
+        Target("`daemon/status` during 200 instant turns at once", "ms", 10, "idle"),
+    ),
+    "idle": (footprint.idle_wakes, Target("An idle daemon wakes", "times a second", 2)),
     "prompt": (
         prompts.fresh_size,
-        Target("A fresh agent's system prompt and tools", "bytes", 8000),
+        Target("A fresh agent's system prompt and tools", "bytes", 7000),
     ),
     "kb": (
         turns.knowledge_query,
@@ -33,6 +64,13 @@ MEASURES = {
         prompts.broken_prefixes,
         Target("Cached prefix broken, in 20 turns with memory writes", "times", 0),
     ),
+    **{
+        f"10x-{use.__name__}": (
+            growth.tenfold(use),
+            Target(f"10 × {use.__doc__.rstrip('.')}", "ms", 10, "the usual size"),
+        )
+        for use in (growth.sessions, growth.messages, growth.notes, growth.files, growth.length)
+    },
 }
 
 

@@ -11,6 +11,7 @@ HEADER = "| Measure | Retinue | Baseline | Ratio | Target | Met |\n|---|---|---|
 class Figure:
     value: float
     baseline: float | None = None
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Target:
         else:
             middle = "", "", f"≤ {self._amount(self.limit)}"
         met = "yes" if self.is_met(figure) else "**no**"
-        return f"| {' | '.join([self.what, self._amount(figure.value), *middle, met])} |"
+        value = self._amount(figure.value) + (f" ({figure.remark})" if figure.remark else "")
+        return f"| {' | '.join([self.what, value, *middle, met])} |"
 
     def _amount(self, value):
         return f"{value:,.{0 if isinstance(value, int) else 1}f} {self.unit}"
@@ -40,11 +42,11 @@ class Target:
 
 def side_by_side(subject, baseline, rounds, warm_up=3):
     """Median milliseconds. The two take turns, so that a noisy machine slows both alike."""
-    pairs = [(_time(subject), _time(baseline)) for _ in range(warm_up + rounds)]
+    pairs = [(timed(subject), timed(baseline)) for _ in range(warm_up + rounds)]
     return Figure(*map(median, zip(*pairs[warm_up:], strict=True)))
 
 
-def _time(action):
+def timed(action):
     start = time.perf_counter()
     action()
     return (time.perf_counter() - start) * 1000

@@ -1,5 +1,6 @@
 """What each measure starts from: a new home, and an instant stand-in in another process."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 @contextmanager
 def scratch_home():
-    command = [sys.executable, "-m", "tests.support.standin"]
+    command = [sys.executable, "-m", "tests.bench.server"]
     with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as server:
         try:
             api = SimpleNamespace(url=server.stdout.readline().strip())
@@ -38,3 +39,15 @@ def run(home, program, *args):
 
 def python(home, code):
     return lambda: run(home, "python", "-c", code)
+
+
+def megabytes(pid):
+    """Private memory, and the process's share of what it shares (PSS)."""
+    return (
+        int(re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
+        / 1024
+    )
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024

@@ -25,6 +25,21 @@ def warm_turn(home):
         return side_by_side(turn, lambda: _bare_call(sdk, HELLO), rounds=200, warm_up=10)
 
 
+def long_turn(home):
+    daemon, roles = home.connect(), ("user", "assistant") * 500
+    said = [
+        {"role": role, "text": f"Message {n}, of a usual length."} for n, role in enumerate(roles)
+    ]
+    session = daemon.call("session/import", messages=said)["session"]
+    payload = daemon.call("prompt/show", session=session)["request"]["messages"] + HELLO
+
+    def turn():
+        assert daemon.chat("Hello", session=session)["text"] == "ok"
+
+    with anthropic.Anthropic(api_key="dummy", base_url=home.env["ANTHROPIC_BASE_URL"]) as sdk:
+        return side_by_side(turn, lambda: _bare_call(sdk, payload), rounds=30)
+
+
 def knowledge_query(home):
     (folder := home.user / "notes").mkdir()
     (folder / "tea.md").write_text("Green tea steeps for two minutes.\n")

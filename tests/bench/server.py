@@ -1,0 +1,24 @@
+"""The stand-in for benchmarks: instant, except that the message `paced` gets a paced stream."""
+
+import threading
+import time
+from types import SimpleNamespace
+
+from tests.support.standin import Gate, StandIn, last_text, obey, reply
+
+PIECES = 60
+GAP_SECONDS = 0.05
+
+_gap = Gate()
+_gap.opened = SimpleNamespace(wait=lambda: time.sleep(GAP_SECONDS), set=lambda: None)
+
+
+def respond(body):
+    return reply(*["word ", _gap] * PIECES) if last_text(body) == "paced" else obey(body)
+
+
+if __name__ == "__main__":
+    with StandIn(record=False) as api:
+        api.responder, api.window = respond, 10_000_000
+        print(api.url, flush=True)
+        threading.Event().wait()

@@ -11,6 +11,7 @@ _LAYERS = {
     "input": ("input_tokens", "cache_write_tokens"),
     "output": ("output_tokens",),
 }
+_STEPS = (10, 12, 16, 20, 30, 40, 50, 60, 80)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _bar(day: date, totals: dict[str, int], top: int) -> Bar:
 
 
 def _round_up(tokens: int) -> int:
-    steps = (step * int(10**power) for power in count(1) for step in (1, 2, 3, 4, 6, 8))
+    steps = (step * int(10**power) for power in count() for step in _STEPS)
     return next(step for step in steps if step >= tokens)
 
 

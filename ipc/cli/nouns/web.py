@@ -25,7 +25,8 @@ def web(cli: Cli, port: int) -> None:
             "runs this command: python -m pip install '.[web]'",
         )
     with _listen(port) as listener:
-        cli.connect()
+        if not cli.call("agent/list")["agents"]:
+            cli.call("agent/show")  # The first use creates `main`.
         agent = cli.client.agent and cli.call("agent/show")["name"]
         cli.client.close()
 

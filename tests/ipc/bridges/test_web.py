@@ -166,6 +166,13 @@ def test_a_conflict_keeps_both_texts_until_the_owner_chooses(site, agent):
     assert agent.text() == "Likes cocoa\n"
 
 
+def test_a_large_edit_is_saved_and_one_past_the_limit_stays_in_the_form(site, agent):
+    site.post("memory/edit", text="x" * 1_100_000, base="")
+    assert len(agent.text()) == 1_100_000
+    page = site.post("memory/edit?file=note", text="x" * 8_400_000, base="")
+    assert (page.status, len(page.field("text"))) == (413, 8_400_000)
+
+
 def test_a_search_hit_in_shared_memory_opens_shared_memory(site, agent):
     site.post("memory/edit?file=shared", text="Allergic to penicillin", base="")
     link = re.search(r'href="([^"]*edit[^"]*)"', site.get("sessions?q=penicillin").html)[1]
@@ -221,6 +228,8 @@ def test_a_stopped_daemon_stays_stopped_and_loses_no_edit(home, front):
         assert page.status == 503 and "retinue daemon start" in page.text
         page = site.post("memory/edit", text="\r\nTea", base="")
         assert (page.status, page.field("text"), home.pid) == (503, "\r\nTea", None)
+        home.run("daemon", "start")
+        assert "Saved as change" in site.post("memory/edit", text=page.field("text"), base="").text
 
 
 def test_a_port_that_cannot_be_had_is_explained(shared_home):

@@ -4,11 +4,13 @@ import codecs
 import re
 import unicodedata
 from dataclasses import dataclass
+from math import inf
 
 from charset_normalizer import from_bytes
 
 from retinue.ipc.wire import RetinueError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MARKS = {
     codecs.BOM_UTF8: "utf_8",
     codecs.BOM_UTF16_LE: "utf_16_le",
@@ -46,8 +48,10 @@ class Document:
 
 
 def decode(data: bytes, name: str) -> Document:
-    # The library's defaults misread short and emoji-heavy files.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # Take the first that fits. By its own scores, the library misreads UTF-8 that is short or has
+    # many emoji or invisible characters.
+    fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise RetinueError("invalid", f"{name} is not text. If it should be, save it as UTF-8.")
     mark = next(filter(data.startswith, _MARKS), b"")

@@ -85,7 +85,7 @@ async def _converse(
     try:
         await client.peer.serve()
     finally:
-        daemon.turns.clients.remove(client)
+        daemon.turns.leave(client)
 
 
 def _peer_uid(writer: asyncio.StreamWriter) -> int:

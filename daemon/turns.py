@@ -53,6 +53,7 @@ class Turns:
     def __init__(self, host: Host, runtime: Runtime) -> None:
         self.clients: set[Client] = set()
         self.running: dict[tuple[str, str], RunningTurn] = {}
+        self._watchers: dict[tuple[str, str], set[Client]] = {}
         self._host = host
         self._runtime = runtime
         self._closing = False
@@ -117,11 +118,20 @@ class Turns:
             if turn.events.started:
                 self._publish(turn, turn.events.envelope("ended", **ending))
 
-    def _audience(self, turn: RunningTurn) -> list[Client]:
-        key = (turn.agent, turn.session)
-        return [
-            client for client in self.clients if client is turn.sender or key in client.watching
-        ]
+    def watch(self, client: Client, agent: str, session: str) -> None:
+        client.watching.add(key := (agent, session))
+        self._watchers.setdefault(key, set()).add(client)
+
+    def leave(self, client: Client) -> None:
+        self.clients.remove(client)
+        for key in client.watching:
+            self._watchers[key].remove(client)
+            if not self._watchers[key]:
+                del self._watchers[key]
+
+    def _audience(self, turn: RunningTurn) -> set[Client]:
+        watchers = self._watchers.get((turn.agent, turn.session), set())
+        return watchers | {turn.sender} if turn.sender in self.clients else watchers
 
     def _publish(self, turn: RunningTurn, event: Json) -> None:
         for client in self._audience(turn):

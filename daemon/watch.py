@@ -28,9 +28,8 @@ STEP_MS = 1000
 log = logging.getLogger(__name__)
 
 
-def reload(home: Home) -> None:
-    home.settings.load()
-    if problem := home.settings.problem:
+def reload(home: Home, agent: str | None = None) -> None:
+    if problem := (home.settings_of(home.agents / agent) if agent else home.settings).check():
         log.warning("%s", problem)
     else:
         log.info("reloaded the settings")
@@ -49,6 +48,9 @@ def start(daemon: Daemon, claim: Claim) -> None:
                     loop.call_soon_threadsafe(daemon.runtime.mcp.prune)
                 if home.settings.file in edited:
                     loop.call_soon_threadsafe(reload, home)
+                for agent, *rest in _in_agents(home, edited):
+                    if rest == ["agent.toml"]:
+                        loop.call_soon_threadsafe(reload, home, agent)
                 if edited & {home.agents, home.settings.file, home.secrets_file}:
                     loop.call_soon_threadsafe(daemon.rouse)
                 elif agents := {place[0] for place in _in_agents(home, edited)}:

@@ -1,5 +1,6 @@
 """Settings files and the environment, layered. A bad edit keeps the last good settings."""
 
+import contextlib
 import os
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
@@ -144,11 +145,18 @@ class SettingsFile:
             settings = self._adopt(read_linked(self.file), inherited)
         except RetinueError as error:
             if self._settings is None:
+                self.problem = str(error)
                 raise RetinueError("settings", str(error)) from None
             self.problem = f"{error} Until then, the last good settings apply."
             return self._adopt(self._text, inherited)
         self.problem = None
         return settings
+
+    def check(self) -> str | None:
+        """Load the file, and say what is wrong with it."""
+        with contextlib.suppress(RetinueError):
+            self.load()
+        return self.problem
 
     @property
     def problems(self) -> list[str]:

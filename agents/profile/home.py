@@ -38,15 +38,9 @@ class Home:
         return self._agent_settings[folder.name]
 
     def problems(self) -> list[str]:
-        """What is wrong now with the settings of the home, and of the agents used so far."""
-        found = []
-        for file in (self.settings, *self._agent_settings.values()):
-            try:
-                file.load()
-                found.append(file.problem)
-            except RetinueError as error:
-                found.append(str(error))
-        return [problem for problem in found if problem]
+        """What is wrong with the home's settings, and still wrong with those of its agents."""
+        suspects = (file for file in self._agent_settings.values() if file.problem)
+        return [problem for file in (self.settings, *suspects) if (problem := file.check())]
 
     @property
     def paused(self) -> bool:

@@ -40,8 +40,8 @@ async def watch(call: Call, params: api.InSession) -> api.Watched:
     async with call.profile(params) as profile:
         await profile.db.run(sessions.get, params.session)
     # Nothing is awaited from here on, so no event can fall between the answer and the stream.
-    call.client.watching.add(key := (profile.name, params.session))
-    turn = call.daemon.turns.running.get(key)
+    call.daemon.turns.watch(call.client, profile.name, params.session)
+    turn = call.daemon.turns.running.get((profile.name, params.session))
     events = turn.events.so_far() if turn else []
     return api.Watched(
         session=params.session,

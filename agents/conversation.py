@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Sequence
 
 from retinue.agents import compaction, prompt, view
+from retinue.agents.backends import resume
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
 from retinue.agents.messages import (
@@ -177,5 +178,7 @@ async def compact_now(scope: Scope, session: str) -> str:
         if not opened.messages:
             raise RetinueError("refused", "Nothing has been said since the last summary.")
         scope.join(opened.session)
-        model = await scope.model(scope.settings.model.tier)
-        return await StoredConversation(scope, opened, model).compact()
+        async with scope.model(scope.settings.model.tier) as model:
+            summary = await StoredConversation(scope, opened, model).compact()
+        resume.discard(profile.folder, session)
+        return summary

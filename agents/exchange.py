@@ -1,7 +1,7 @@
 """One message from the owner, from the moment it arrives until it is answered."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,11 +12,13 @@ from retinue.agents.conversation import StoredConversation
 from retinue.agents.history import changes, sessions
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
+from retinue.agents.loop import run_turn
 from retinue.agents.messages import (
     Context,
     Event,
     Image,
     Message,
+    Model,
     ModelInfo,
     Notice,
     Started,
@@ -107,7 +109,8 @@ class Exchange:
             for warning in (*scope.profile.settings.problems, *opened.sources.warnings):
                 scope.emit(Notice(warning))
             try:
-                self._stop = await self._converse(opened)
+                async with scope.model(self._tier, resumable=True) as model:
+                    self._stop = await self._converse(opened, model)
             except asyncio.CancelledError:
                 await scope.profile.db.run(sessions.settle, self.session)
                 raise
@@ -161,9 +164,8 @@ class Exchange:
         if real != sessions.get(db, self.session).dir:  # approvals were for the other folder
             sessions.update(db, self.session, dir=real, allowed="[]")
 
-    async def _converse(self, opened: view.View) -> StopReason:
+    async def _converse(self, opened: view.View, model: Model) -> StopReason:
         scope = self._scope
-        model = await scope.model(self._tier)
         self._model = info = model.info
         message = next(reversed(opened.messages.values()))
         if not info.images and any(isinstance(block, Image) for block in message.blocks):
@@ -171,7 +173,7 @@ class Exchange:
         tools = await toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
         self._conversation = StoredConversation(scope, opened, model, [tool.spec for tool in tools])
         turn = Turn(self._conversation, tools, self._emit, scope.settings.limits.steps)
-        return await scope.backend.run(turn)
+        return await run_turn(turn, _side_by_side)
 
     def _emit(self, event: Event) -> None:
         """Part one step's words from the next, so that the deltas add up to the answer's text."""
@@ -182,3 +184,20 @@ class Exchange:
                 self._scope.emit(Text("\n\n"))
             self._spoke, self._new_paragraph = True, False
         self._scope.emit(event)
+
+
+async def _side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    """The first failure cancels the other jobs, and is raised as itself."""
+
+    async def run(job: Callable[[], Awaitable[None]]) -> None:
+        await job()
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(run(job))
+    except ExceptionGroup as failures:
+        first = failures.exceptions[0]
+    else:
+        return
+    raise first

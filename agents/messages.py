@@ -5,9 +5,15 @@ Standard library only, and no asyncio: the sandboxed worker imports this at ever
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from retinue.ipc.wire import Json
+
+if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+    from pathlib import Path
+
+DEFAULT_WINDOW = 200_000
 
 Tier = Literal["cheap", "medium", "expensive"]
 Role = Literal["user", "assistant"]
@@ -163,6 +169,7 @@ class ModelInfo:
     small: bool = False  # reads slowly, so it gets a short prompt and few tools
     images: bool = True
     free: bool = False
+    priced: bool = False  # its backend says what each call cost
 
 
 class Model(Protocol):
@@ -206,9 +213,37 @@ class Turn:
     max_steps: int
 
 
-class Backend(Protocol):
-    async def model(self, tier: Tier, emit: Emit) -> Model:
-        """The model that serves a tier. Making it ready may emit `Progress`."""
+@dataclass(frozen=True)
+class Capabilities:
+    streaming: bool  # text arrives as it is written, not a step at a time
+    images: bool
+    cost: bool  # it says what each call cost
+    listing: bool  # it can list its models
 
-    async def run(self, turn: Turn) -> StopReason:
-        """Run a whole turn, adding each step to its conversation as it happens."""
+
+class Meter(Protocol):
+    async def check(self, model: ModelInfo) -> None:
+        """Raises if no more may be spent."""
+
+    async def record(self, model: ModelInfo, used: Usage, cost: float | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The terms on which one turn, query or summary uses a model."""
+
+    tier: Tier
+    emit: Emit  # making the model ready may emit `Progress`
+    meter: Meter
+    state: "Path | None" = None  # a folder for what a backend keeps between a session's turns
+
+
+class Backend(Protocol):
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def open(self, lease: Lease) -> "AbstractAsyncContextManager[Model]":
+        """A metered model for one conversation. No process of its own outlives the block."""
+
+    async def models(self) -> list[str]:
+        """The names that it can be asked for. Only if its capabilities include `listing`."""

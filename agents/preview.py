@@ -43,4 +43,5 @@ async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
         opened.session = replace(opened.session, thinking_from=max(opened.messages, default=0) + 1)
     warnings = [*profile.settings.problems, *opened.sources.warnings]
     warnings += [event.text for event in said if isinstance(event, Notice)]
-    return Preview(parts, Request(system, opened.history(not small), tools), warnings)
+    images = scope.runtime.likely_backend(settings).capabilities.images
+    return Preview(parts, Request(system, opened.history(images), tools), warnings)

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from retinue.agents.backends.pool import Backends
+from retinue.agents.backends.hosted import API_KEY, BASE_URL
+from retinue.agents.backends.pool import Backends, secret_names
 from retinue.agents.clock import Clock
 from retinue.agents.mcp.pool import McpServers
 from retinue.agents.messages import Backend, Emit, Notice
@@ -14,8 +15,7 @@ from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import BackendName, Settings
 
-API_KEY = "ANTHROPIC_API_KEY"
-BASE_URL = "ANTHROPIC_BASE_URL"
+__all__ = ["API_KEY", "BASE_URL", "Runtime"]
 
 
 class Runtime:
@@ -36,7 +36,12 @@ class Runtime:
             self.home.settings.edit({("model", "backend"): name})
             if name == "local":
                 emit(Notice(f"There is no {API_KEY}, so a local model will answer."))
-        return self._backends.get(name, settings, self.home.secrets(API_KEY, BASE_URL))
+        return self.likely_backend(settings)
+
+    def likely_backend(self, settings: Settings) -> Backend:
+        """The one that a turn would use now. Asking records no choice."""
+        name = self.backend_name(settings)
+        return self._backends.get(name, settings, self.home.secrets(*secret_names(name, settings)))
 
     def backend_name(self, settings: Settings) -> BackendName:
         return settings.model.backend or ("anthropic" if self.home.secrets(API_KEY) else "local")

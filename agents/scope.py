@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from retinue.agents import spending
+from retinue.agents.backends import resume
 from retinue.agents.history import audit, sessions, snapshots, usage
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Backend, Emit, Model, ModelInfo, Reply, Request, Tier, Usage
+from retinue.agents.messages import Backend, Emit, Lease, Model, ModelInfo, Tier, Usage
 from retinue.agents.profile import targets
 from retinue.agents.profile.files import Edit, Written
 from retinue.agents.profile.profile import Profile
@@ -77,9 +78,13 @@ class Scope:
         self._backend = self._backend or self.runtime.backend(self.settings, self.emit)
         return self._backend
 
-    async def model(self, tier: Tier) -> Model:
+    def model(
+        self, tier: Tier, resumable: bool = False
+    ) -> contextlib.AbstractAsyncContextManager[Model]:
+        """`resumable` is for the session's own turns, which a backend may keep state for."""
         tier = "medium" if self.background and tier == "expensive" else tier
-        return _Metered(await self.backend.model(tier, self.emit), tier, self)
+        state = resume.folder_of(self.profile.folder, self.session) if resumable else None
+        return self.backend.open(Lease(tier, self.emit, _Meter(self, tier), state))
 
     async def mark(self, source: str) -> None:
         """The session is taking in outside text. Call this before the model can see it."""
@@ -138,34 +143,21 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class _Metered:
-    """A model whose every call is checked against the caps, and counted."""
+class _Meter:
+    """Every model call is checked against the caps, and counted."""
 
-    model: Model
-    tier: Tier
     scope: Scope
+    tier: Tier
 
-    @property
-    def info(self) -> ModelInfo:
-        return self.model.info
-
-    async def respond(self, request: Request, emit: Emit) -> Reply:
-        scope, info = self.scope, self.info
-        database, now = scope.profile.db, scope.runtime.clock.now
-        settings = scope.profile.settings.load()  # a new cap also stops what is running
+    async def check(self, model: ModelInfo) -> None:
+        profile, clock = self.scope.profile, self.scope.runtime.clock
+        settings = profile.settings.load()  # a new cap also stops what is running
         if settings.caps != _NO_CAPS:
-            await database.run(spending.check_caps, settings, info, now())
-        reply = await self.model.respond(request, emit)
-        scope.usage += reply.usage
-        cost = 0.0 if info.free else None
-        await database.run(
-            usage.record,
-            now(),
-            scope.session,
-            scope.origin,
-            self.tier,
-            info.name,
-            cost,
-            reply.usage,
+            await profile.db.run(spending.check_caps, settings, model, clock.now())
+
+    async def record(self, model: ModelInfo, used: Usage, cost: float | None) -> None:
+        scope, now = self.scope, self.scope.runtime.clock.now()
+        scope.usage += used
+        await scope.profile.db.run(
+            usage.record, now, scope.session, scope.origin, self.tier, model.name, cost, used
         )
-        return reply

@@ -13,7 +13,7 @@ from retinue.agents.profile.names import NAME_PATTERN
 from retinue.agents.profile.targets import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import MAX_LINE
 
-BackendName = Literal["anthropic", "local"]
+BackendName = Literal["anthropic", "local", "claude-cli", "opencode"]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
@@ -80,6 +80,13 @@ class LocalSettings(Table):
     """The local model's context window, in tokens."""
     idle_seconds: float = Field(600, gt=0)
     """How long the model stays in memory after its last use."""
+
+
+class CliSettings(Table):
+    claude: str = Field("claude", pattern=r"^[^\x00]+$")
+    """The program of the `claude-cli` backend: a name on `PATH`, or a full path."""
+    opencode: str = Field("opencode", pattern=r"^[^\x00]+$")
+    """The program of the `opencode` backend."""
 
 
 class LimitSettings(Table):
@@ -208,6 +215,7 @@ class Settings(Table):
     """The zone of times that have no offset. Unset, the machine's."""
     model: ModelSettings = ModelSettings()
     local: LocalSettings = LocalSettings()
+    cli: CliSettings = CliSettings()
     limits: LimitSettings = LimitSettings()
     identity: IdentitySettings = IdentitySettings()
     notifications: NotificationSettings = NotificationSettings()

@@ -13,6 +13,7 @@ from retinue.agents.backends.encoding import BREAKPOINT, wire_request
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.stream import Assembler, Display
 from retinue.agents.messages import (
+    DEFAULT_WINDOW,
     Emit,
     Image,
     ModelInfo,
@@ -25,7 +26,6 @@ from retinue.agents.messages import (
 from retinue.agents.settings import ModelSettings
 from retinue.ipc.wire import Json, RetinueError, scrub
 
-DEFAULT_WINDOW = 200_000
 CONNECT_SECONDS = 10
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # People take longer than the default five seconds to answer, and a new connection costs time.
@@ -104,6 +104,17 @@ class Api:
             options["output_config"] = {"effort": settings.effort}
         return ApiModel(self, info, options, settings.retry_seconds, settings.silence_seconds)
 
+    async def models(self) -> list[str]:
+        try:
+            pages = self._client.models.list(limit=1000, timeout=CONNECT_SECONDS)
+            return [model.id async for model in pages]
+        except anthropic.APIError as error:
+            failure = self._without_key(_failure(error))
+        if failure.status == 404:
+            advice = "The server at ANTHROPIC_BASE_URL does not list its models. Ask its operator."
+            raise RetinueError("model", advice)
+        raise failure.explain("the Models API", self.remedy)
+
     def fixed_model(self, info: ModelInfo, max_tokens: int) -> "ApiModel":
         """The only model of our own server, which may be slow and which a retry does not help."""
         return ApiModel(self, info, {"max_tokens": max_tokens}, 0, None)
@@ -138,8 +149,10 @@ class Api:
                         assembler.feed(event.data)
             return assembler.finish()
         except (CallFailed, anthropic.APIError, httpx2.HTTPError, OSError) as error:
-            failure = _failure(error)
-            raise replace(failure, detail=scrub(failure.detail.replace(self._key, "…"))) from None
+            raise self._without_key(_failure(error)) from None
+
+    def _without_key(self, failure: CallFailed) -> CallFailed:
+        return replace(failure, detail=scrub(failure.detail.replace(self._key, "…")))
 
 
 def _failure(error: Exception) -> CallFailed:

@@ -1,29 +1,36 @@
-"""What the backends that make single model calls have in common: they run Retinue's own loop."""
+"""What the backends that make single model calls have in common."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
-from retinue.agents.loop import run_turn
-from retinue.agents.messages import StopReason, Turn
-
-
-class LoopBackend:
-    async def run(self, turn: Turn) -> StopReason:
-        return await run_turn(turn, side_by_side)
+from retinue.agents.backends import resume
+from retinue.agents.messages import Emit, Lease, Meter, Model, ModelInfo, Reply, Request, Tier
 
 
-async def side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
-    """The first failure cancels the other jobs, and is raised as itself."""
+class CallBackend(ABC):
+    @abstractmethod
+    async def model(self, tier: Tier, emit: Emit) -> Model: ...
 
-    async def run(job: Callable[[], Awaitable[None]]) -> None:
-        await job()
+    @contextlib.asynccontextmanager
+    async def open(self, lease: Lease) -> AsyncIterator[Model]:
+        if lease.state:  # what a CLI kept of this session is about to be out of date
+            resume.State(lease.state).discard()
+        yield _Metered(await self.model(lease.tier, lease.emit), lease.meter)
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for job in jobs:
-                group.create_task(run(job))
-    except ExceptionGroup as failures:
-        first = failures.exceptions[0]
-    else:
-        return
-    raise first
+
+@dataclass(frozen=True)
+class _Metered:
+    model: Model
+    meter: Meter
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        await self.meter.check(info := self.info)
+        reply = await self.model.respond(request, emit)
+        await self.meter.record(info, reply.usage, 0.0 if info.free else None)
+        return reply

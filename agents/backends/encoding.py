@@ -43,7 +43,7 @@ def _merge(messages: Iterable[Message]) -> list[Json]:
     content: list[Json] = []
     for message in messages:
         for block in message.blocks:
-            if (encoded := _encode(block)) is None:
+            if (encoded := wire_block(block)) is None:
                 continue
             if message.role != role:
                 role, results, content = message.role, 0, []
@@ -56,7 +56,7 @@ def _merge(messages: Iterable[Message]) -> list[Json]:
     return merged
 
 
-def _encode(block: Block) -> Json | None:
+def wire_block(block: Block) -> Json | None:
     """None for what the API would refuse: blank text, or thinking that it did not sign."""
     match block:
         case Text() | Context():

@@ -49,9 +49,12 @@ class CallFailed(Exception):
     def transient(self) -> bool:
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 
+    @property
+    def summary(self) -> str:
+        return " ".join(self.detail.split())[:_MAX_DETAIL].rstrip(".")
+
     def explain(self, model: str, remedy: str) -> RetinueError:
         """`remedy` is what to do when the server is at fault."""
-        detail = " ".join(self.detail.split())[:_MAX_DETAIL].rstrip(".")
         when = f"Try again {_when(self.retry_after)}." if self.retry_after else ""
         match self.status:
             case 401 | 403:
@@ -65,7 +68,7 @@ class CallFailed(Exception):
             case 429:
                 kind, what = "rate_limited", "The API is limiting requests"
                 remedy = when or "Try again in a minute."
-            case 400 | 413 if _OVERFLOW.search(detail):
+            case 400 | 413 if _OVERFLOW.search(self.summary):
                 kind, what = "overflow", f"The conversation does not fit the window of {model}"
                 remedy = "Start a new session, or send less."
             case 400 | 413 | 422:
@@ -73,7 +76,7 @@ class CallFailed(Exception):
                 remedy = "Change the message or the model settings, or start a new session."
             case _:
                 kind, what, remedy = "model", f"The call to {model} failed", when or remedy
-        return RetinueError(kind, f"{what} ({detail}). {remedy}")
+        return RetinueError(kind, f"{what} ({self.summary}). {remedy}")
 
 
 def _when(seconds: float) -> str:

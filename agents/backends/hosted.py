@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from retinue.agents.backends import sdk
-from retinue.agents.backends.base import LoopBackend
-from retinue.agents.messages import Emit, Model, Tier
+from retinue.agents.backends.base import CallBackend
+from retinue.agents.messages import Capabilities, Emit, Model, Tier
 from retinue.agents.settings import ModelSettings
 from retinue.ipc.wire import RetinueError
 
 if TYPE_CHECKING:
     from retinue.agents.backends.anthropic import Api
 
+API_KEY = "ANTHROPIC_API_KEY"
+BASE_URL = "ANTHROPIC_BASE_URL"
 DEFAULT_URL = "https://api.anthropic.com"
 _REMEDY = "Try again; if it keeps failing, check the network and ANTHROPIC_BASE_URL."
 
@@ -38,17 +40,22 @@ class Clients:
 
 
 @dataclass(frozen=True, repr=False)
-class HostedBackend(LoopBackend):
+class HostedBackend(CallBackend):
     clients: Clients
     settings: ModelSettings
     secrets: Mapping[str, str]
+
+    capabilities = Capabilities(streaming=True, images=True, cost=False, listing=True)
 
     async def model(self, tier: Tier, emit: Emit) -> Model:
         api = await self.clients.get(self.url(), self.key())
         return await api.model(getattr(self.settings, tier), self.settings)
 
+    async def models(self) -> list[str]:
+        return await (await self.clients.get(self.url(), self.key())).models()
+
     def url(self) -> str:
-        url = self.secrets.get("ANTHROPIC_BASE_URL", "").strip() or DEFAULT_URL
+        url = self.secrets.get(BASE_URL, "").strip() or DEFAULT_URL
         if not re.match(r"https?://[^/]", url, re.IGNORECASE):
             raise RetinueError(
                 "settings", "ANTHROPIC_BASE_URL must begin with https:// or http:// and a host."
@@ -56,7 +63,7 @@ class HostedBackend(LoopBackend):
         return url
 
     def key(self) -> str:
-        key = self.secrets.get("ANTHROPIC_API_KEY", "").strip()
+        key = self.secrets.get(API_KEY, "").strip()
         if not key:
             raise RetinueError(
                 "auth",

@@ -3,28 +3,45 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from retinue.agents.backends.cli.backend import CliBackend
+from retinue.agents.backends.cli.claude import Claude
+from retinue.agents.backends.cli.dialect import Dialect
+from retinue.agents.backends.cli.opencode import OpenCode
 from retinue.agents.backends.encoding import wire_request
-from retinue.agents.backends.hosted import Clients, HostedBackend
+from retinue.agents.backends.hosted import API_KEY, BASE_URL, Clients, HostedBackend
 from retinue.agents.backends.local.backend import LocalBackend, Servers
 from retinue.agents.messages import Backend
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import BackendName, Settings
 
-__all__ = ["Backends", "wire_request"]
+__all__ = ["DIALECTS", "Backends", "secret_names", "wire_request"]
+
+DIALECTS: dict[BackendName, Dialect] = {"claude-cli": Claude(), "opencode": OpenCode()}
+
+
+def secret_names(name: BackendName, settings: Settings) -> set[str]:
+    """Those that a backend may need."""
+    if not (dialect := DIALECTS.get(name)):
+        return {API_KEY, BASE_URL}
+    models = settings.model.cheap, settings.model.medium, settings.model.expensive
+    return {secret for model in models for secret in dialect.secret_names(model)}
 
 
 class Backends:
     def __init__(self, supervisor: Supervisor, home: Path) -> None:
+        self._supervisor = supervisor
         self._clients = Clients()
         self._servers = Servers(supervisor, home)
 
     def get(self, name: BackendName, settings: Settings, secrets: Mapping[str, str]) -> Backend:
-        """Costs nothing: connecting, downloading and starting all wait for `Backend.model`."""
+        """Costs nothing: connecting, downloading and starting all wait for `Backend.open`."""
         match name:
             case "anthropic":
                 return HostedBackend(self._clients, settings.model, secrets)
             case "local":
                 return LocalBackend(self._servers, settings)
+            case _:
+                return CliBackend(DIALECTS[name], self._supervisor, settings, secrets)
 
     async def close(self) -> None:
         await self._servers.close()

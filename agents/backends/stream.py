@@ -75,11 +75,18 @@ class Assembler:
         self._stop = ""
         self._complete = False
 
+    @property
+    def has_stop_reason(self) -> bool:
+        return bool(self._stop)
+
     def feed(self, data: str) -> None:
         try:
             event = wire.decode(data.encode())
         except RetinueError:
             raise CallFailed("the stream held something other than JSON") from None
+        self.take(event)
+
+    def take(self, event: Json) -> None:
         match event:
             case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
                 if draft := self._drafts.get(index):

@@ -33,8 +33,8 @@ class Runs:
             settings = self._profile.settings.load()  # access may have changed since the turn began
             folder = registry.folder(self._profile, settings, name, write)
             folder = replace(folder, shell=folder.shell and shell)
-            model = await scope.model(tier or registry.entry(settings, name).tier)
-            async with self._running(folder, question):
+            tier = tier or registry.entry(settings, name).tier
+            async with scope.model(tier) as model, self._running(folder, question):
                 kept = journal.RunJournal(scope, folder, self.changes)
                 try:
                     return await self._workers.ask(self._guarded(folder), question, model, kept)

@@ -78,6 +78,10 @@ def _enter(plan: Plan) -> None:
                 _allow(ruleset, path, access)
         for path, access in plan.granted:
             _allow(ruleset, path, access)
+        if plan.own_proc:
+            # Left open: a rule is bound to an inode, and /proc drops those that are not in use.
+            os.set_inheritable(own := os.open("/proc/self", os.O_PATH), True)
+            ruleset.allow(own, landlock.READ)
         kernel.drop_privileges()
         ruleset.enforce()
         kernel.load_filter(plan.bpf)

@@ -36,10 +36,15 @@ def scratch_root(home: Path) -> Path:
     return (home / "run" / "scratch").resolve()
 
 
+def new_scratch(home: Path) -> Path:
+    """Named for this process, so that the next daemon can tell it from one that is in use."""
+    return scratch_root(home) / f"{os.getpid()}-{os.urandom(6).hex()}"
+
+
 def make_plan(launch: Launch, home: Path, max_abi: int | None) -> Plan:
     if not reaping.can_mark():
         raise _unavailable("`ulimit -Hx` is not unlimited", "Lift it and restart the daemon")
-    scratch = str(scratch_root(home) / f"{os.getpid()}-{os.urandom(6).hex()}")
+    scratch = str(new_scratch(home))
     command = launch.command
     plan = Plan(
         module=command.name if isinstance(command, Module) else "",
@@ -61,6 +66,7 @@ def make_plan(launch: Launch, home: Path, max_abi: int | None) -> Plan:
         abi=abi,
         bpf=seccomp_filter(abi, policy.network),
         network=policy.network,
+        own_proc=policy.own_proc,
         system=_rules(readable_by_default(home, policy.network), DEVICES),
         granted=_rules(policy.read, (*policy.write, Path(scratch))),
     )

@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     abi: int | None = None  # Of Landlock. None is a run without confinement.
     bpf: bytes = b""
     network: bool = False
+    own_proc: bool = False
     system: tuple[tuple[str, int], ...] = ()  # Paths and their access; those absent are skipped.
     granted: tuple[tuple[str, int], ...] = ()
 

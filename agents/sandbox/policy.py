@@ -35,6 +35,7 @@ class Policy:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     network: bool = False
+    own_proc: bool = False  # its first process may read /proc/self, without which Bun aborts
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from retinue.agents.sandbox.launch import (
     Module,
     landlock_abi,
     make_plan,
+    new_scratch,
     scratch_root,
     seccomp_filter,
 )
@@ -56,6 +57,16 @@ class Supervisor:
             if not os.path.exists(f"/proc/{folder.name.partition('-')[0]}"):
                 with contextlib.suppress(OSError):
                     scratch.remove(str(folder))
+
+    @contextlib.contextmanager
+    def temporary_folder(self) -> Iterator[Path]:
+        """A private folder that a run can be given."""
+        scratch.create(str(folder := new_scratch(self._home)))
+        try:
+            yield folder
+        finally:
+            with contextlib.suppress(OSError):
+                scratch.remove(str(folder))
 
     def start(self, launch: Launch) -> contextlib.AbstractAsyncContextManager[Run]:
         """Run something for the length of a block; none of its processes outlives the block.

@@ -9,6 +9,7 @@ from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import agent as api
 from retinue.ipc.protocol.base import Params
+from retinue.ipc.wire import RetinueError
 
 
 @serves(api.MODEL_SHOW)
@@ -20,6 +21,30 @@ async def show(call: Call, params: Params) -> api.ModelChoice:
         tier=model.tier,
         models={"cheap": model.cheap, "medium": model.medium, "expensive": model.expensive},
         has_key=bool(home.secrets(API_KEY)),
+    )
+
+
+@serves(api.MODEL_LIST)
+async def list_models(call: Call, params: Params) -> api.ModelList:
+    home, runtime = call.daemon.home, call.daemon.runtime
+    settings = home.settings_of(home.find(params.agent)).load()
+    backend = runtime.likely_backend(settings)
+    available, warnings = [], []
+    if backend.capabilities.listing:
+        try:
+            available = await backend.models()
+        except RetinueError as error:
+            warnings.append(f"The models could not be listed. {error}")
+    else:
+        warnings.append(
+            f"The {runtime.backend_name(settings)} backend cannot list its models. "
+            "Name any that it accepts in model.cheap, model.medium or model.expensive."
+        )
+    return api.ModelList(
+        **dict(await show(call, params)),
+        capabilities=api.Capabilities.model_validate(backend.capabilities),
+        available=available,
+        warnings=warnings,
     )
 
 

@@ -43,6 +43,23 @@ class ModelChoice(Shape):
     has_key: bool
 
 
+class Capabilities(Shape):
+    streaming: bool
+    """Whether text arrives as it is written, and not a step at a time."""
+    images: bool
+    cost: bool
+    """Whether the backend says what each call cost."""
+    listing: bool
+    """Whether it can list its models."""
+
+
+class ModelList(ModelChoice):
+    capabilities: Capabilities
+    available: list[str]
+    """The models that the backend offers. If it could not say, `warnings` has the reason."""
+    warnings: list[str]
+
+
 class SetTier(Params):
     tier: Tier
     confirm: bool = False
@@ -50,7 +67,7 @@ class SetTier(Params):
 
 
 class Setup(Params):
-    backend: Literal["anthropic", "local"]
+    backend: Literal["anthropic", "local", "claude-cli", "opencode"]
     key: str | None = None
     """Saved in `secrets.env` as `ANTHROPIC_API_KEY`."""
 
@@ -83,6 +100,7 @@ USE = Method("agent/use", Named, Agent, "Choose the default agent.")
 RENAME = Method("agent/rename", Rename, Agent, "Rename an agent.")
 DELETE = Method("agent/delete", Named, Done, "Delete an agent and all in its folder.")
 MODEL_SHOW = Method("model/show", Params, ModelChoice, "An agent's backend, tier and models.")
+MODEL_LIST = Method("model/list", Params, ModelList, "What an agent's backend offers and can do.")
 MODEL_USE = Method("model/use", SetTier, ModelChoice, "Set an agent's tier.")
 MODEL_SETUP = Method("model/setup", Setup, ModelChoice, "Choose the backend for all agents.")
 PROMPT = Method("prompt/show", ShowPrompt, Prompt, "What the model would be sent.")

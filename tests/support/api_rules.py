@@ -48,11 +48,19 @@ class Prefix:
         return signed.hexdigest()
 
 
-def check(body):
+def spoken(body):
+    """Its messages but for those in the role `system`, which Claude Code puts among them."""
+    return [message for message in body["messages"] if message["role"] != "system"]
+
+
+def check(body, beta=False):
+    """Only the beta endpoint, which Retinue itself does not use, takes the role `system`."""
     for field in "model", "max_tokens", "messages":
         if not body.get(field):
             raise BadRequest(f"{field}: Field required")
-    if body["messages"][-1]["role"] != "user":
+    if not beta and spoken(body) != body["messages"]:
+        raise BadRequest('messages: Unexpected role "system"')
+    if [message["role"] for message in spoken(body)][-1:] != ["user"]:
         raise BadRequest("The conversation must end with a user message.")
     try:
         json.dumps(body, ensure_ascii=False).encode()

@@ -20,11 +20,13 @@ import uuid
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.api_rules import BadRequest, Prefix, blocks_of, check, count_tokens
+from tests.support.api_rules import BadRequest, Prefix, blocks_of, check, count_tokens, spoken
 
 WINDOW = 200_000
+MODELS = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"]
 
 
 @dataclass
@@ -95,7 +97,7 @@ def drop():
 
 def last_text(body):
     """The last text block of the last message: empty if that only holds tool results."""
-    blocks = blocks_of(body["messages"][-1]["content"])
+    blocks = blocks_of(spoken(body)[-1]["content"])
     return next((block["text"] for block in reversed(blocks) if block["type"] == "text"), "")
 
 
@@ -133,11 +135,11 @@ class StandIn:
         self._server.shutdown()
         self._server.server_close()
 
-    def _answer(self, body, size):
+    def _answer(self, body, size, beta):
         if self._record:
             self.requests.append(body)
         try:
-            check(body)
+            check(body, beta)
             if (tokens := count_tokens(body, size)) > self.window:
                 raise BadRequest(f"prompt is too long: {tokens} tokens > {self.window} maximum")
         except (BadRequest, KeyError, TypeError) as error:
@@ -153,6 +155,12 @@ class StandIn:
         answer = answer if isinstance(answer, Reply) else reply(answer)
         self._gates += [block for block in answer.blocks if isinstance(block, Gate)]
         return Reply(answer.blocks, answer.stop, {"input_tokens": tokens, **answer.usage})
+
+    def _list(self):
+        if not self.has_models_api:
+            return http_error(404, "not_found_error", "Not found")
+        models = [{"type": "model", "id": name} for name in MODELS]
+        return {"data": models, "has_more": False, "first_id": MODELS[0], "last_id": MODELS[-1]}
 
     def _describe(self, model):
         self.model_lookups.append(model)
@@ -177,7 +185,8 @@ class StandIn:
 def _events(body, answer):
     """The stream's events, with each gate and break at its place."""
     usage = {"output_tokens": 1, **answer.usage}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+    id = f"msg_{uuid.uuid4().hex[:20]}"
+    message = {"id": id, "type": "message", "role": "assistant", "model": body["model"]}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     content = []
     for block in answer.blocks:
@@ -248,12 +257,16 @@ class _Handler(BaseHTTPRequestHandler):
             super().finish()
 
     def do_GET(self):
-        self._serve(r"/v1/models/([^?]+).*", self.server.api._describe)
+        if self.path.partition("?")[0] == "/v1/models":
+            self._serve(".*", self.server.api._list)
+        else:
+            self._serve(r"/v1/models/([^?]+).*", self.server.api._describe)
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
         self.body = json.loads(raw)
-        self._serve(r"/v1/messages(?:\?.*)?", lambda: self.server.api._answer(self.body, len(raw)))
+        answer = partial(self.server.api._answer, self.body, len(raw), "beta=true" in self.path)
+        self._serve(r"/v1/messages(?:\?.*)?", answer)
 
     def _serve(self, route, answer):
         self.server.api.headers = {name.lower(): value for name, value in self.headers.items()}

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from retinue.agents.backends.base import LoopBackend
+from retinue.agents.backends.base import CallBackend
 from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.obtain import obtain
 from retinue.agents.backends.local.server import Server
 from retinue.agents.backends.local.store import Source
-from retinue.agents.messages import Emit, Model, ModelInfo, Reply, Request, Tier
+from retinue.agents.messages import Capabilities, Emit, Model, ModelInfo, Reply, Request, Tier
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import LocalSettings, Settings
 
@@ -36,9 +36,14 @@ class Servers:
 
 
 @dataclass(frozen=True)
-class LocalBackend(LoopBackend):
+class LocalBackend(CallBackend):
     servers: Servers
     settings: Settings
+
+    capabilities = Capabilities(streaming=True, images=False, cost=True, listing=True)
+
+    async def models(self) -> list[str]:
+        return list(self.settings.local.models)
 
     async def model(self, tier: Tier, emit: Emit) -> Model:
         """One model serves every tier."""

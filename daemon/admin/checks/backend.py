@@ -1,7 +1,8 @@
 """Whether each model in use could answer. No token is spent, and nothing is downloaded."""
 
+import asyncio
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -11,8 +12,10 @@ from urllib.parse import quote
 import httpx2
 
 from retinue.agents.backends import hosted
+from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.local import obtain, store
+from retinue.agents.backends.pool import DIALECTS, secret_names
 from retinue.agents.runtime import API_KEY, BASE_URL, Runtime
 from retinue.agents.settings import Settings
 from retinue.daemon.admin.checks import daemon
@@ -33,14 +36,19 @@ def check(patient: Patient) -> Iterator[Finding]:
     trials: dict[object, Callable[[], Finding]] = {}  # Agents mostly share a model.
     for settings in patient.settings.values() or [home.settings.load()]:
         unset = "anthropic" if only_in_daemon else runtime.backend_name(settings)
+        model = getattr(settings.model, settings.model.tier)
         match settings.model.backend or unset:
             case "anthropic" if only_in_daemon:
                 trials[API_KEY] = partial(Finding, "skipped", _UNSEEN_KEY)
             case "anthropic":
-                model = getattr(settings.model, settings.model.tier)
                 trials[model] = partial(_hosted, settings, model, secrets)
             case "local":
                 trials[settings.local.models] = partial(_local, settings.local.models, home.path)
+            case name:
+                given = home.secrets(*secret_names(name, settings))
+                cli = CliBackend(DIALECTS[name], runtime.supervisor, settings, given)
+                trials[name, settings.cli] = partial(_program, cli)
+                trials[name, model] = partial(_login, cli, model, only_in_daemon)
     for trial in trials.values():
         try:
             yield trial()
@@ -48,7 +56,27 @@ def check(patient: Patient) -> Iterator[Finding]:
             yield failure(error)
 
 
-def _hosted(settings: Settings, model: str, secrets: dict[str, str]) -> Finding:
+def _program(backend: CliBackend) -> Finding:
+    program = backend.program()
+    version = asyncio.run(program.version())
+    return Finding("ok", f"{program.file} runs confined, and is version {version}.")
+
+
+def _login(backend: CliBackend, model: str, key_is_in_daemon: bool) -> Finding:
+    try:
+        login = backend.login(backend.settings.model.tier)
+    except RetinueError:
+        if key_is_in_daemon and API_KEY in backend.dialect.secret_names(model):
+            return Finding("skipped", _UNSEEN_KEY)
+        raise
+    if login.name == API_KEY:
+        return _hosted(backend.settings, model.removeprefix("anthropic/"), backend.secrets)
+    return Finding(
+        "skipped", f'{login.name} is set, but only a message tests it. Try `retinue chat "Hello"`.'
+    )
+
+
+def _hosted(settings: Settings, model: str, secrets: Mapping[str, str]) -> Finding:
     backend = hosted.HostedBackend(hosted.Clients(), settings.model, secrets)
     url, key = backend.url(), backend.key()
     try:

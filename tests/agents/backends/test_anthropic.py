@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from retinue.agents.backends.pool import Backends
+from retinue.agents.loop import run_turn
 from retinue.agents.messages import (
     Context,
     Image,
@@ -127,7 +128,7 @@ async def test_a_turn_sends_thinking_back_and_only_ever_appends(api, backend):
     calls = tool("note", text="a"), tool("note", text="")
     api.script(reply(thinking("Hm"), "First", redacted_thinking(), thinking(""), *calls), "Done")
     chat = Chat(await backend().model("cheap", print))
-    assert await backend().run(Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)) == "end"
+    assert await run_turn(Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)) == "end"
     first, second = api.requests
     assert not api.rejected
     kinds = [block["type"] for block in second["messages"][1]["content"]]

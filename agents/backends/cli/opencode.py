@@ -1,0 +1,201 @@
+"""The `opencode` backend: OpenCode, headless, with any provider that takes a key."""
+
+import asyncio
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from retinue.agents.backends.cli.dialect import (
+    SERVER,
+    TOKEN_VARIABLE,
+    Charge,
+    Command,
+    Dialect,
+    Job,
+    Login,
+    Reader,
+    Tell,
+    refused,
+)
+from retinue.agents.backends.failures import CallFailed
+from retinue.agents.messages import Block, Capabilities, Reply, Text, Thinking, ToolCall, Usage
+from retinue.ipc.wire import MAX_LINE, Json, RetinueError
+
+_KEY_VARIABLE = "RETINUE_PROVIDER_KEY"
+_WEEK_MS = 7 * 86_400_000  # our tools have their own time limits
+_LINGER_SECONDS = 0.25
+_STOPS: dict[str, Literal["max_tokens", "refusal"]] = {
+    "length": "max_tokens",
+    "content-filter": "refusal",
+}
+_OFF = """
+    AUTOUPDATE CLAUDE_CODE DEFAULT_PLUGINS EXTERNAL_SKILLS FFF LSP_DOWNLOAD MODELS_FETCH
+    PROJECT_CONFIG
+"""
+_CONFIG = {
+    "permission": {"*": "deny", f"{SERVER}_*": "allow"},
+    "compaction": {"auto": False, "prune": False},
+    "tool_output": {"max_lines": MAX_LINE, "max_bytes": MAX_LINE},
+    "share": "disabled",
+    **dict.fromkeys(("lsp", "formatter", "snapshot"), False),
+}
+
+
+class OpenCode(Dialect):
+    program = "opencode"
+    package = "opencode-ai"
+    prefix = f"{SERVER}_"
+    capabilities = Capabilities(streaming=False, images=False, cost=True, listing=True)
+
+    def secret_names(self, model: str) -> tuple[str, ...]:
+        stem = re.sub(r"\W", "_", _split(model)[0], flags=re.ASCII).upper()
+        return f"{stem}_API_KEY", f"{stem}_BASE_URL"
+
+    def login(self, model: str, secrets: Mapping[str, str]) -> Login:
+        key, url = self.secret_names(model)
+        if key not in secrets:
+            raise RetinueError(
+                "auth",
+                f"opencode has no key for {model}: it runs confined, and cannot see your own "
+                f"logins. Put {key}=… in secrets.env in the Retinue home.",
+            )
+        return Login(key, secrets[key], secrets.get(url))
+
+    def command(self, job: Job) -> Command:
+        server = {
+            "type": "remote",
+            "url": job.tools_url,
+            "oauth": False,
+            "headers": {"Authorization": f"Bearer {{env:{TOKEN_VARIABLE}}}"},
+            "timeout": _WEEK_MS,
+        }
+        # By reference: in the configuration's own text, {env:…} and {file:…} would be expanded.
+        agent = {"mode": "primary", "prompt": f"{{file:{job.system.name}}}"}
+        config = {"agent": {SERVER: agent}, "mcp": {SERVER: server}}
+        arguments = ["run", "--pure", "--thinking", "--format=json", f"--agent={SERVER}"]
+        arguments += ["--title=Retinue", f"--model={'/'.join(_split(job.model))}"]
+        arguments += [f"--session={job.resume}"] if job.resume else []
+        env = {
+            **_configure(job.model, job.login, job.given, config),
+            "XDG_DATA_HOME": str(job.state),
+            "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(job.settings.max_tokens),
+        }
+        return Command(arguments, env, job.prompt.text.encode())
+
+    def listing(self, model: str, login: Login, given: Path) -> Command:
+        return Command(["models", "--pure"], _configure(model, login, given, {}))
+
+    def reader(self, tell: Tell) -> Reader:
+        return _Reader(self.prefix, tell)
+
+
+def _split(model: str) -> tuple[str, str]:
+    provider, slash, name = model.partition("/")
+    return (provider, name) if slash else ("anthropic", model)
+
+
+def _configure(model: str, login: Login, given: Path, more: Json) -> dict[str, str]:
+    provider, name = _split(model)
+    options = {"apiKey": f"{{env:{_KEY_VARIABLE}}}"}
+    if login.url:  # Anthropic's own clients add the version to its address
+        options["baseURL"] = login.url.rstrip("/") + "/v1" * (provider == "anthropic")
+    # Naming the model lets it use one that is newer than its catalogue.
+    providers = {provider: {"options": options, "models": {name: {}}}}
+    config = {**_CONFIG, "enabled_providers": [provider], "provider": providers, **more}
+    (file := given / "config.json").write_text(json.dumps(config))
+    (given / "opencode").mkdir(0o500)  # were it writable, each run would fetch npm packages for it
+    return {
+        **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _OFF.split()},
+        "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
+        "OPENCODE_CONFIG": str(file),
+        "XDG_CONFIG_HOME": str(given),
+        _KEY_VARIABLE: login.secret,
+    }
+
+
+class _Reader(Reader):
+    """It prints a tool call, and its step's usage, only once the call has been answered.
+
+    So the MCP calls themselves end a step, after a moment for those beside them to arrive, and
+    for the words before them, which come by the slower way.
+    """
+
+    def __init__(self, prefix: str, tell: Tell) -> None:
+        super().__init__(prefix, tell)
+        self._words: list[Block] = []
+        self._calls: list[ToolCall] = []
+        self._unprinted: Counter[str] = Counter()
+        self._refused: list[ToolCall] = []
+        self._step_reached_us = False
+        self._usage = Usage()
+        self._lingering: asyncio.TimerHandle | None = None
+
+    def read(self, event: Json) -> None:
+        match event:
+            case {"type": "step_start", "sessionID": str(session)}:
+                self.session = session
+            case {"type": "text" | "reasoning" as kind, "part": {"text": str(text)}}:
+                self._words.append(words := Text(text) if kind == "text" else Thinking(text))
+                self._tell(words)
+            case {"type": "tool_use", "part": {"tool": str(name), "state": dict(state)}}:
+                self._printed(name, state.get("input"))
+            case {"type": "step_finish", "part": dict(part)}:
+                self._finish_step(part)
+            case {"type": "error", "error": dict(error)}:
+                name, data = error.get("name"), error.get("data") or {}
+                status = 400 if name == "ContextOverflowError" else data.get("statusCode")
+                self._tell(CallFailed(str(data.get("message") or name), status))
+
+    def identify(self, name: str, input: Json, meta: Json) -> str:
+        self._calls.append(call := ToolCall(_new_id(), name, input))
+        self._unprinted[self._prefix + name] += 1
+        self.close()
+        self._lingering = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._hand_over)
+        return call.id
+
+    def close(self) -> None:
+        if self._lingering:
+            self._lingering.cancel()
+
+    def _printed(self, name: str, input: object) -> None:
+        if self._unprinted[name]:
+            self._unprinted[name] -= 1
+            self._step_reached_us = True
+        else:
+            call = ToolCall(_new_id(), name, input if isinstance(input, dict) else {})
+            self._refused.append(refused(call))
+
+    def _finish_step(self, part: Json) -> None:
+        tokens = part.get("tokens", {})
+        cache = tokens.get("cache", {})
+        output = tokens.get("output", 0) + tokens.get("reasoning", 0)
+        self._usage = Usage(
+            tokens.get("input", 0), output, cache.get("read", 0), cache.get("write", 0)
+        )
+        # It gives 0 for a model whose price it does not know.
+        self.charges.append(Charge(self._usage, part.get("cost") or None))
+        reached_us, self._step_reached_us = self._step_reached_us, False
+        turned_down, self._refused = self._refused, []
+        if reached_us:
+            return
+        stop = _STOPS.get(part.get("reason", ""))
+        if turned_down and not stop:  # or nothing would stop a model that only made such calls
+            self._calls += turned_down
+            self._hand_over()
+        else:
+            self.finished = True
+            self._tell(Reply(tuple(self._words), stop or "end", self._usage))
+            self._words = []
+
+    def _hand_over(self) -> None:
+        if self._calls:
+            self._tell(Reply((*self._words, *self._calls), "tool_use", self._usage))
+            self._words, self._calls = [], []
+
+
+def _new_id() -> str:
+    return f"call_{os.urandom(12).hex()}"

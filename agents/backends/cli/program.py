@@ -1,0 +1,81 @@
+"""An installed CLI, and the confinement that each of its runs gets."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from retinue.agents.backends.cli.dialect import Command, Dialect
+from retinue.agents.sandbox.policy import Limits, Policy
+from retinue.agents.sandbox.supervisor import Launch, Supervisor
+from retinue.agents.settings import Settings
+from retinue.ipc.wire import MAX_LINE, RetinueError
+
+# Where their own installers put them. A service's PATH has neither.
+_INSTALLED = ("~/.local/bin", "~/.opencode/bin")
+
+
+@dataclass(frozen=True)
+class Program:
+    dialect: Dialect
+    file: Path
+    settings: Settings
+    supervisor: Supervisor
+
+    @classmethod
+    def find(cls, dialect: Dialect, settings: Settings, supervisor: Supervisor) -> "Program":
+        name = dialect.program
+        wanted = os.path.expanduser(getattr(settings.cli, name))
+        folders = [*os.get_exec_path(), *map(os.path.expanduser, _INSTALLED)]
+        found = shutil.which(wanted, path=":".join(filter(os.path.isabs, folders)))
+        if not found:
+            raise RetinueError(
+                "not_found",
+                f"There is no program {wanted}. Install it with `npm install -g {dialect.package}`"
+                f", or give its full path as cli.{name} in config.toml.",
+            )
+        return cls(dialect, Path(found).resolve(), settings, supervisor)
+
+    def launch(self, command: Command, given: Path, state: Path, env: Mapping[str, str]) -> Launch:
+        limits = self.settings.limits
+        return Launch(
+            self.dialect.program,
+            [str(self.file), *command.arguments],
+            state,
+            Policy((self.file, given), (state,), network=True, own_proc=True),
+            Limits(limits.run_seconds, limits.run_memory_mb * 2**20, MAX_LINE),
+            {**_proxy(), **command.env, **env},
+        )
+
+    @contextlib.contextmanager
+    def folders(self) -> Iterator[tuple[Path, Path]]:
+        """For one run: a folder to configure it in, and one for state that is not to be kept."""
+        with self.supervisor.temporary_folder() as given, self.supervisor.temporary_folder() as own:
+            yield given, own
+
+    async def version(self) -> str:
+        with self.folders() as folders:
+            return await self.output(Command(["--version"], {}), *folders)
+
+    async def output(self, command: Command, given: Path, state: Path) -> str:
+        finished = await self.supervisor.run(self.launch(command, given, state, {}))
+        text = finished.output.decode(errors="replace").strip()
+        if finished.status:
+            raise RetinueError(
+                "crashed", f"{self.file} failed ({text[-400:]}). {self.advice_after_crash}"
+            )
+        return text
+
+    @property
+    def advice_after_crash(self) -> str:
+        name = self.dialect.program
+        return f"Update {name}, and check that cli.{name} is the program itself, not a wrapper."
+
+
+def _proxy() -> dict[str, str]:
+    if not (proxy := os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
+        return {}
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    return {"HTTPS_PROXY": proxy, "NO_PROXY": ",".join(filter(None, ("127.0.0.1", direct)))}

@@ -1,0 +1,144 @@
+"""One run's tools, as an MCP server over Streamable HTTP.
+
+A confined process has no Unix sockets, so this listens on loopback, where any user can connect.
+It reads no further than the headers of a request that lacks the run's secret.
+"""
+
+import asyncio
+import contextlib
+import hmac
+import http.client
+import io
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+from http import HTTPStatus
+
+from retinue.agents.backends.cli.dialect import SERVER
+from retinue.agents.messages import ToolResult, ToolSpec
+from retinue.ipc import wire
+from retinue.ipc.wire import Json, RetinueError
+
+OnCall = Callable[[str, Json, Json], asyncio.Future[ToolResult]]
+
+_PROTOCOL = "2025-06-18"
+_REQUEST_SECONDS = 10
+_KEEPALIVE_SECONDS = 15
+_MAX_CONNECTIONS = 128
+# Or claude puts a long result in a file, which the model has no tool to read.
+_WHOLE_RESULTS = {"anthropic/maxResultSizeChars": 500_000}
+
+
+class _Refused(Exception):
+    def __init__(self, status: HTTPStatus) -> None:
+        self.status = status
+
+
+class ToolServer:
+    """`on_call` takes a tool's name, its input and the call's `_meta`."""
+
+    def __init__(
+        self, tools: Sequence[ToolSpec], on_listed: Callable[[], None], on_call: OnCall
+    ) -> None:
+        self.token = secrets.token_urlsafe(32)
+        self._tools = tools
+        self._on_listed = on_listed
+        self._on_call = on_call
+        self._connections: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[str]:
+        """Yields its address."""
+        server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        try:
+            yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/mcp"
+        finally:
+            server.close()
+            for connection in self._connections:
+                connection.cancel()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._connections) >= _MAX_CONNECTIONS:
+            writer.close()
+            return
+        self._connections.add(connection := asyncio.create_task(self._serve(reader, writer)))
+        connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.suppress(OSError, EOFError):
+            try:
+                async with asyncio.timeout(_REQUEST_SECONDS):
+                    message = await self._receive(reader)
+            except _Refused as refusal:
+                writer.write(_head(refusal.status))
+            else:
+                await self._answer(message, writer)
+            await writer.drain()
+
+    async def _receive(self, reader: asyncio.StreamReader) -> object:
+        try:
+            start, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
+            headers = http.client.parse_headers(io.BytesIO(rest))
+            shown = headers.get("authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(shown, f"Bearer {self.token}".encode()):
+                raise _Refused(HTTPStatus.UNAUTHORIZED)
+            if not start.startswith(b"POST "):
+                raise _Refused(HTTPStatus.METHOD_NOT_ALLOWED)
+            if (size := int(headers.get("content-length", ""))) > wire.MAX_LINE:
+                raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            return wire.decode(await reader.readexactly(size))
+        except (asyncio.LimitOverrunError, http.client.HTTPException, ValueError, RetinueError):
+            raise _Refused(HTTPStatus.BAD_REQUEST) from None
+
+    async def _answer(self, message: object, writer: asyncio.StreamWriter) -> None:
+        id = wire.id_of(message)
+        if id is None:
+            writer.write(_head(HTTPStatus.ACCEPTED))
+            return
+        writer.write(_head(HTTPStatus.OK, "Content-Type: text/event-stream"))
+        try:
+            response = wire.success(id, await self._result(message, writer))
+        except RetinueError as error:
+            response = wire.failure(id, error)
+        writer.write(b"event: message\ndata: %b\n" % wire.encode(response))
+
+    async def _result(self, message: object, writer: asyncio.StreamWriter) -> Json:
+        match message:
+            case {"method": "initialize"}:
+                return {
+                    "protocolVersion": _PROTOCOL,
+                    "capabilities": {"tools": {}},
+                    "serverInfo": {"name": SERVER, "version": "1"},
+                }
+            case {"method": "ping"}:
+                return {}
+            case {"method": "tools/list"}:
+                self._on_listed()
+                return {"tools": [_describe(tool) for tool in self._tools]}
+            case {"method": "tools/call", "params": {"name": str(name), **params}}:
+                input, meta = params.get("arguments") or {}, params.get("_meta") or {}
+                if not (isinstance(input, dict) and isinstance(meta, dict)):
+                    raise RetinueError("invalid", "Give arguments by name.", wire.INVALID_PARAMS)
+                pending = self._on_call(name, input, meta)
+                # An approval can take longer than a client waits on a silent connection.
+                while not (await asyncio.wait([pending], timeout=_KEEPALIVE_SECONDS))[0]:
+                    writer.write(b": waiting\n\n")
+                    await writer.drain()
+                result = pending.result()
+                text = result.text if result.text.strip() else "(no output)"
+                return {"content": [{"type": "text", "text": text}], "isError": result.is_error}
+        raise RetinueError("not_found", "This server has only tools.", wire.METHOD_NOT_FOUND)
+
+
+def _describe(tool: ToolSpec) -> Json:
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "inputSchema": tool.schema,
+        "_meta": _WHOLE_RESULTS,
+    }
+
+
+def _head(status: HTTPStatus, content: str = "Content-Length: 0") -> bytes:
+    start = f"HTTP/1.1 {status.value} {status.phrase}"
+    return f"{start}\r\n{content}\r\nConnection: close\r\n\r\n".encode()

@@ -71,11 +71,13 @@ class Telegram:
 
     def refresh(self) -> None:
         """Start, replace or end the bridge, to match the token and the settings."""
+        settings = self._home.settings.load().telegram
         try:
             token = self._home.secrets(TOKEN).get(TOKEN)
         except RetinueError:  # reported when a model is called; until it is mended, carry on
+            self._offer_channel(settings.owner is not None)
             return
-        settings = self._home.settings.load().telegram
+        self._offer_channel(bool(token and settings.owner))
         order = _Order(token, settings.api_url, settings.owner) if token else None
         if order != self._order and not self._closed:
             self._replace(order)
@@ -145,14 +147,17 @@ class Telegram:
             invitation.closed.set()
         return right
 
-    def _replace(self, order: _Order | None) -> None:
-        self._order, self._problems = order, []
-        self._heard.clear()
-        if order and order.owner:
+    def _offer_channel(self, paired: bool) -> None:
+        """The courier drops what is pending for a channel that is not on offer."""
+        if paired:
             self._courier.channels["telegram"] = self._deliver
         else:
             self._courier.channels.pop("telegram", None)
             self._courier.problems.pop("telegram", None)
+
+    def _replace(self, order: _Order | None) -> None:
+        self._order, self._problems = order, []
+        self._heard.clear()
         self._keeper = asyncio.create_task(self._keep(order, self._keeper))
 
     async def _retire(self, keeper: asyncio.Task[None] | None) -> None:

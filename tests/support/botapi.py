@@ -9,6 +9,7 @@ with BotApi() as telegram:
 
 import itertools
 import json
+import re
 import threading
 import time
 from collections import defaultdict, deque
@@ -92,6 +93,7 @@ class BotApi:
         self.unheard = deque()
         self.next_update = 500
         self._files = {}
+        self._presses = set()  # those not yet answered
         self._ids = itertools.count(1)
         self._poller = None
         self._changed = threading.Condition()
@@ -115,6 +117,7 @@ class BotApi:
     def press(self, message, label, sender=OWNER):
         (data,) = (b["callback_data"] for b in _buttons(message) if b["text"] == label)
         query = {"id": str(next(self._ids)), "from": _user(sender), "chat_instance": "1"}
+        self._presses.add(query["id"])
         return self.push(callback_query=query | {"message": message, "data": data})
 
     def push(self, **update):
@@ -173,6 +176,8 @@ class BotApi:
 
         def due():
             self.unconfirmed[:] = [u for u in self.unconfirmed if u["update_id"] >= offset]
+            if allowed_updates:
+                self.unconfirmed[:] = [u for u in self.unconfirmed if u.keys() & allowed_updates]
             return self.unconfirmed or faults
 
         self._changed.wait_for(lambda: self._poller is not me or due(), timeout)
@@ -215,10 +220,15 @@ class BotApi:
         return True
 
     def _answerCallbackQuery(self, callback_query_id):
+        self._require(callback_query_id not in self._presses and "query ID is invalid")
+        self._presses.remove(callback_query_id)
         return True
 
     def _setMyCommands(self, commands, scope):
-        fits = all(len(c["command"]) <= 32 and 0 < len(c["description"]) <= 256 for c in commands)
+        fits = all(
+            re.fullmatch(r"[a-z0-9_]{1,32}", c["command"]) and 0 < len(c["description"]) <= 256
+            for c in commands
+        )
         self._require(not (fits and len(commands) <= 100) and "BOT_COMMAND_INVALID")
         return True
 

@@ -6,6 +6,7 @@ from typing import Any
 from retinue.ipc import slash
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram.markup import Span, render
+from retinue.ipc.wire import Json
 
 URGENT = ("stop", "start", "help", "status", "pause", "resume", "inbox")
 """These do not wait for earlier messages, and so must not move the conversation."""
@@ -20,10 +21,18 @@ def menu() -> list[tuple[str, str]]:
 async def run(name: str, text: str, daemon: AsyncClient, chat: slash.Conversation) -> list[Span]:
     if name == "start":
         return render(f"Paired. You are talking to `{chat.agent}`, and /help lists the commands.")
-    loop = asyncio.get_running_loop()
+    loop, over = asyncio.get_running_loop(), asyncio.Event()
+
+    async def relay(method: str, params: Json) -> Any:
+        if over.is_set():  # a thread cannot be cancelled, and its next call would connect again
+            raise asyncio.CancelledError
+        return await daemon.call(method, **params)
 
     def call(method: str, **params: object) -> Any:
-        return asyncio.run_coroutine_threadsafe(daemon.call(method, **params), loop).result()
+        return asyncio.run_coroutine_threadsafe(relay(method, params), loop).result()
 
-    answer = await asyncio.to_thread(slash.run, text, call, chat)
+    try:
+        answer = await asyncio.to_thread(slash.run, text, call, chat)
+    finally:
+        over.set()
     return render(f"{answer}\n- `/stop` {_STOP}" if name == "help" else answer)

@@ -19,10 +19,10 @@ _ADDRESSED = re.compile(r"^(/\w+)@\w+")
 def own_words(message: Message) -> str:
     if _is_borrowed(message):
         return ""
-    words = message.text or message.caption or ""
-    for quote in _block_quotes(message):
-        words = words.replace(quote, "")
-    return words.strip()
+    words = bytearray(_all_text(message).encode("utf-16-le"))  # as entities count
+    for quote in sorted(_block_quotes(message), key=lambda quote: -quote.offset):
+        del words[2 * quote.offset : 2 * (quote.offset + quote.length)]
+    return words.decode("utf-16-le").strip()
 
 
 def command_in(message: Message) -> tuple[str, str] | None:
@@ -43,7 +43,8 @@ async def attachments(line: Line, messages: Sequence[Message], known_reply: bool
         if _is_borrowed(message):
             texts = [("quoted message", quoted), ("forwarded message", _all_text(message))]
         else:
-            texts = [("quoted message", text) for text in (quoted, *_block_quotes(message))]
+            quotes = [quoted, *_block_quotes(message).values()]
+            texts = [("quoted message", text) for text in quotes]
         found += [{"name": name, "text": text} for name, text in texts if text]
         for holder in filter(None, (replied, message)):
             if holder.photo:
@@ -62,8 +63,8 @@ def _all_text(message: Message) -> str:
     return message.text or message.caption or ""
 
 
-def _block_quotes(message: Message) -> list[str]:
-    return [*(message.parse_entities(_QUOTES) | message.parse_caption_entities(_QUOTES)).values()]
+def _block_quotes(message: Message) -> dict[MessageEntity, str]:
+    return message.parse_entities(_QUOTES) | message.parse_caption_entities(_QUOTES)
 
 
 async def _fetch(line: Line, file: PhotoSize | Document, name: str, kind: str) -> Json:

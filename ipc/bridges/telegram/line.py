@@ -4,38 +4,57 @@ import asyncio
 import contextlib
 import os
 import time
+import warnings
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import TypeVar
 
-from telegram import Bot, LinkPreviewOptions
-from telegram.error import Conflict, Forbidden, InvalidToken, RetryAfter, TelegramError
+from telegram import Bot, LinkPreviewOptions, Update
+from telegram.error import (
+    Conflict,
+    EndPointNotFound,
+    Forbidden,
+    InvalidToken,
+    RetryAfter,
+    TelegramError,
+)
 from telegram.request import HTTPXRequest
 
-from retinue.ipc.wire import RetinueError
+from retinue.ipc.wire import Json, RetinueError
 
 T = TypeVar("T")
 
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # it would fetch an address that a model chose
 
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0
+_POLL_SECONDS = 30
 
 
 class Line:
     def __init__(self, token: str, url: str, report: Callable[[], None]) -> None:
         os.environ["PTB_TIMEDELTA"] = "1"
+        warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")
         url = url.rstrip("/")
         self.bot = Bot(
             token,
             base_url=lambda token: f"{url}/bot{token}",
             base_file_url=lambda token: f"{url}/file/bot{token}",
-            request=HTTPXRequest(read_timeout=30, write_timeout=30, connect_timeout=15),
+            request=HTTPXRequest(
+                connection_pool_size=8, read_timeout=30, write_timeout=30, connect_timeout=15
+            ),
         )
         self.problems: dict[str, RetinueError] = {}
         """By activity, such as `receive`."""
         self._report = report
         self._waits: dict[str, float] = {}
         self._hushed_until = 0.0
+
+    async def poll(self, offset: int | None) -> list[Json]:
+        """Unparsed, since `get_updates` fails a whole batch, every time, for one odd update."""
+        seconds = 1 if "receive" in self.problems else _POLL_SECONDS
+        wanted = [Update.MESSAGE, Update.CALLBACK_QUERY]
+        params = {"offset": offset, "timeout": seconds, "allowed_updates": wanted}
+        return list(await self.bot.do_api_request("getUpdates", params, read_timeout=seconds + 10))
 
     async def back_off(self, activity: str, error: TelegramError) -> None:
         self.problems[activity] = self.explain(activity, error)
@@ -63,7 +82,7 @@ class Line:
 
     def explain(self, activity: str, error: TelegramError) -> RetinueError:
         match error:
-            case InvalidToken():
+            case InvalidToken() | EndPointNotFound():  # the second is `poll`'s name for it
                 advice = "Telegram refuses TELEGRAM_BOT_TOKEN. Run `retinue telegram pair`."
                 return RetinueError("auth", advice)
             case Conflict():

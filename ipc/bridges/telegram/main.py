@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from telegram import BotCommandScopeChat, Chat, Update
+from telegram import BotCommandScopeChat
 from telegram.error import TelegramError
 
 from retinue.ipc import places
-from retinue.ipc.bridges.telegram import commands, content
+from retinue.ipc.bridges.telegram import commands
 from retinue.ipc.bridges.telegram.ledger import Ledger
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.outbox import Outbox
@@ -27,7 +27,6 @@ from retinue.ipc.bridges.telegram.secretary import Secretary
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
 
-_POLL_SECONDS = 30
 _CODE = re.compile(r"(?:/start\s+|/pair\s+)?([0-9]{4})[- ]?([0-9]{4})")
 
 
@@ -83,11 +82,7 @@ class Bridge:
             try:
                 if self._username is None:
                     await self._introduce()
-                updates = await line.bot.get_updates(
-                    offset,
-                    timeout=1 if "receive" in line.problems else _POLL_SECONDS,
-                    allowed_updates=[Update.MESSAGE, Update.CALLBACK_QUERY],
-                )
+                updates = await line.poll(offset)
             except TelegramError as error:
                 await line.back_off("receive", error)
                 continue
@@ -97,7 +92,7 @@ class Bridge:
                 if offset and _code_in(update):
                     break  # first confirm what came before, lest a new owner's bridge answer it
                 await self._admit(update)
-                offset = update.update_id + 1
+                offset = update["update_id"] + 1
 
     async def _introduce(self) -> None:
         bot = self._line.bot
@@ -109,23 +104,29 @@ class Bridge:
             scope = BotCommandScopeChat(self._owner)
             await self._line.if_possible(partial(bot.set_my_commands, commands.menu(), scope))
 
-    async def _admit(self, update: Update) -> None:
-        sender, chat = update.effective_user, update.effective_chat
-        if not (sender and chat and chat.type == Chat.PRIVATE and chat.id == sender.id):
+    async def _admit(self, update: Json) -> None:
+        if (sender := _private_sender(update)) is None:
             return
-        claim = {"code": _code_in(update), "user": sender.id, "name": sender.name}
+        name = f"@{sender['username']}" if "username" in sender else sender["first_name"]
+        claim = {"code": _code_in(update), "user": sender["id"], "name": name}
         if claim["code"] and await self._daemon.call("claim", claim):
-            if sender.id != self._owner:
+            if sender["id"] != self._owner:
                 await asyncio.Future()  # the daemon replaces this process; the next one greets
-            body = update.to_dict()
-            body["message"] |= {"text": "/start", "entities": []}
-            self._ledger.receive(update.update_id, body, urgent=True)
-        elif sender.id == self._owner and (update.message or update.callback_query):
+            update["message"] |= {"text": "/start", "entities": []}
+        if sender["id"] == self._owner:
             self._secretary.take(update)
 
 
-def _code_in(update: Update) -> str | None:
-    match = update.message and _CODE.fullmatch(content.own_words(update.message))
+def _private_sender(update: Json) -> Json | None:
+    """Who wrote or pressed, if it was in their own chat with the bot, which has their id."""
+    event: Json = update.get("message") or update.get("callback_query") or {}
+    sender: Json | None = event.get("from")
+    chat = event.get("message", event).get("chat", {})
+    return sender if sender and chat.get("id") == sender["id"] else None
+
+
+def _code_in(update: Json) -> str | None:
+    match = _CODE.fullmatch(update.get("message", {}).get("text", "").strip())
     return f"{match[1]}-{match[2]}" if match else None
 
 

@@ -99,6 +99,8 @@ def _spans(node: Node, styles: frozenset[str], indent: str) -> Iterator[Span]:
             yield Span(node.content, styles)
         case "softbreak" | "hardbreak":
             yield Span(f"\n{indent}", styles)
+        case "code_inline" if "blockquote" in styles:  # as code, it would cut the quote in two
+            yield Span(node.content, styles)
         case "code_inline":  # Telegram lets code share no text with another style
             yield styled(node.content, "code")
         case "fence" | "code_block":

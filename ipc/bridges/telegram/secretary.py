@@ -19,6 +19,8 @@ from retinue.ipc.bridges.telegram.turn import Turn
 from retinue.ipc.wire import Json, RetinueError
 
 _ALBUM_SECONDS = 1  # its photos come as separate updates
+_UNREADABLE = "Retinue cannot read that kind of message. Send it as text."
+_ELSEWHERE = "/new starts a new session, and /agent picks another agent."
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +38,17 @@ class Secretary:
         thread = ledger.conversation()
         self._chat = slash.Conversation(thread.agent, thread.session) if thread else None
 
-    def take(self, update: Update) -> None:
-        command = update.message and content.command_in(update.message)
-        urgent = bool(update.callback_query or (command and command[0] in commands.URGENT))
-        self._ledger.receive(update.update_id, update.to_dict(), urgent)
+    def take(self, body: Json) -> None:
+        try:
+            message = Update.de_json(body, self._line.bot).message
+        except (TypeError, KeyError, ValueError):
+            self._ledger.post([replace(plain(_UNREADABLE), key=f"update {body['update_id']}")])
+            return
+        if message and not (message.text or message.effective_attachment):
+            return  # Telegram's own remark, such as that a message was pinned
+        command = message and content.command_in(message)
+        urgent = message is None or bool(command and command[0] in commands.URGENT)
+        self._ledger.receive(body["update_id"], body, urgent)
 
     async def notify(self, notification: Json) -> None:
         agent = notification["agent"]
@@ -95,9 +104,14 @@ class Secretary:
                 self._chat = self._chat or slash.Conversation(agent)
             if command:
                 return await self._command(job, *command, daemon, self._chat)
-            mark = job.mark or await self._place(group, messages, daemon, self._chat)
-            self._chat.agent, self._chat.session = mark.agent, mark.session
-            return await self._converse(job, mark, messages, progress)
+            try:
+                mark = job.mark or await self._place(group, messages, daemon, self._chat)
+                self._chat.agent, self._chat.session = mark.agent, mark.session
+                return await self._converse(job, mark, messages, progress)
+            except RetinueError as error:
+                if error.kind != "not_found":
+                    raise
+                return [plain(f"{error} {_ELSEWHERE}")]
 
     async def _press(self, query: CallbackQuery) -> list[Letter]:
         await self._line.if_possible(query.answer)
@@ -155,10 +169,6 @@ class Secretary:
             known = bool(replied and replied.session)
             attachments = await content.attachments(self._line, messages, known)
             return await turn.send(replace(mark, daemon=self._life), attachments, stop)
-        except RetinueError as error:
-            if error.kind != "not_found":
-                raise
-            return [plain(f"{error} /new starts a new session, and /agent picks another agent.")]
         finally:
             stopping.cancel()
             await turn.daemon.close()

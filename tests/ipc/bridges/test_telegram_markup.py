@@ -51,3 +51,8 @@ def test_a_long_code_block_is_cut_between_lines_and_stays_code():
     assert [styles_of(m) for m in (first, second)] == [
         [("pre", m["text"])] for m in (first, second)
     ]
+
+
+def test_code_does_not_cut_a_quotation_in_two():
+    (message,) = messages("> Run `make` now")
+    assert styles_of(message) == [("blockquote", "Run make now")]

@@ -1,0 +1,165 @@
+"""The Telegram bridge through kills, restarts and waits, which take real seconds."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.ipc.terminal import ENTER, Terminal
+from tests.support import phone as support
+from tests.support.botapi import (
+    GROUP,
+    OWNER,
+    STRANGER,
+    TOKEN,
+    BotApi,
+    Refusal,
+    Unanswered,
+    styles_of,
+)
+from tests.support.home import Home, is_alive, wait_until
+from tests.support.phone import bridge_pid, status
+from tests.support.standin import Gate, last_text, reply, tool
+
+paired, phone = support.paired, support.phone
+
+
+def test_pairing_takes_a_token_and_then_a_code_that_works_once(tmp_path):
+    with BotApi() as telegram, Home(tmp_path, RETINUE_TELEGRAM__API_URL=telegram.url) as home:
+        assert "TELEGRAM_BOT_TOKEN" in home.run("telegram", "pair", status=1).stderr
+        assert status(home)["runs"] == []
+        desk = home.connect()
+        for bad in ("nonsense", "4242:revoked"):
+            error = desk.fails("telegram/pair", token=bad)
+            assert error.kind == "auth"
+            assert bad not in str(error)
+
+        with Terminal(home.env, "telegram", "pair") as terminal:
+            terminal.wait_for("Bot token")
+            terminal.type(TOKEN + ENTER)
+            terminal.wait_for("Waiting")
+            code = re.search(r"Send (\S+) to @retinue_test_bot", terminal.text)[1]
+            telegram.say("Said before pairing")
+            telegram.say(code, sender=STRANGER, chat=GROUP)
+            telegram.say(f"/start {code}")
+            telegram.say(code, sender=STRANGER)
+            assert terminal.finish() == 0
+            assert f"Paired with @user{OWNER}" in terminal.text
+            assert TOKEN not in terminal.text
+        assert "Paired" in telegram.hear()["text"]
+        assert f"owner = {OWNER}" in (home.path / "config.toml").read_text()
+        assert TOKEN in (home.path / "secrets.env").read_text()
+        for file in ("cmdline", "environ"):
+            assert TOKEN.encode() not in Path(f"/proc/{bridge_pid(home)}/{file}").read_bytes()
+
+        assert [message["chat"]["id"] for message in telegram.messages.values()] == [OWNER]
+
+        (home.path / "secrets.env").write_text("")
+        wait_until(lambda: not desk.call("daemon/status")["runs"])
+
+
+def test_a_killed_bridge_picks_up_its_turn_and_answers_nothing_twice(phone, api):
+    api.script(reply("One", gate := Gate(), " answer"), "Two", "Three")
+    first = phone.say("First")
+    phone.say("Second")
+    assert gate.reached.wait(30)
+    wait_until(lambda: not phone.telegram.unconfirmed)
+    os.kill(bridge_pid(phone.home), signal.SIGKILL)
+    wait_until(lambda: "Telegram bridge" in str(status(phone.home)["problems"]))
+    phone.telegram.unconfirmed.append(first)  # as if the kill had come before its confirmation
+    phone.say("Third")
+    wait_until(lambda: not phone.telegram.unconfirmed)
+    gate.open()
+    assert [phone.hear()["text"] for _ in range(3)] == ["One answer", "Two", "Three"]
+    assert phone.is_silent()
+    assert list(map(last_text, api.requests)) == ["First", "Second", "Third"]
+    assert status(phone.home)["problems"] == []
+
+
+def test_an_answer_that_came_while_the_bridge_was_down_is_sent(phone, api):
+    api.script(reply(gate := Gate(), "Kept"))
+    phone.say("Go")
+    assert gate.reached.wait(30)
+    os.kill(bridge_pid(phone.home), signal.SIGKILL)
+    gate.open()
+    assert phone.hear()["text"] == "Kept"
+    assert len(api.requests) == 1
+
+
+def test_replies_buttons_and_waiting_messages_survive_a_killed_daemon(phone, api):
+    phone.remind("Put the bins out")
+    notification = phone.hear()
+    assert notification["text"].endswith("bins\nPut the bins out")
+    api.script(reply(tool("memory_write", target="SOUL.md", content="Be <brief>")), "Proposed")
+    assert phone.ask("Change yourself") == "Proposed"
+    proposal = phone.hear()
+    assert "+Be <brief>" in dict(styles_of(proposal))["pre"]
+
+    phone.ask("/agent main")
+    api.script(reply(gate := Gate(), "Lost"), "Next answer")
+    phone.say("Cut short")
+    phone.say("Next")
+    assert gate.reached.wait(30)
+    bridge = bridge_pid(phone.home)
+    phone.home.kill()
+    wait_until(lambda: not is_alive(bridge))
+    phone.home.run("daemon", "start")
+    assert "restarted during this turn" in phone.hear()["text"]
+    assert phone.hear()["text"] == "Next answer"
+    assert len(api.requests) == 4
+
+    phone.press(proposal, "Approve")
+    assert "applied" in phone.hear()["text"]
+    assert "Be <brief>" in phone.agent.text("identity/SOUL.md")
+    phone.ask("Which ones?", reply_to_message=notification)
+    desk = phone.home.connect(phone.agent.name)
+    session = desk.call("inbox/list")["notifications"][0]["session"]
+    said = desk.call("session/show", session=session)["messages"]
+    assert [message["text"] for message in said[-3:]] == ["Put the bins out", "Which ones?", "ok"]
+
+
+def test_a_notification_is_kept_while_telegram_takes_nothing(phone):
+    phone.telegram.fail("sendMessage", Refusal(429, "Too Many Requests", retry_after=1))
+    phone.remind("Water the fern")
+    wait_until(lambda: "429" in str(phone.agent.call("daemon/status")["problems"]))
+    assert "Water the fern" in phone.hear()["text"]
+    assert phone.is_silent()
+
+
+def test_a_message_in_doubt_is_offered_not_repeated(phone, api):
+    api.script("Once")
+    phone.telegram.fail("sendMessage", Unanswered())
+    assert phone.ask("Go") == "Once"
+    phone.press(phone.hear(), "Send it again")
+    assert phone.hear()["text"] == "Once"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "wait"),
+    [
+        (Refusal(409, "Conflict: terminated by other getUpdates request"), 1),
+        (Refusal(429, "Too Many Requests: retry after 2", retry_after=2), 2),
+    ],
+    ids=["409", "429"],
+)
+def test_a_refused_poll_backs_off_and_shows_until_it_recovers(phone, refusal, wait):
+    telegram, desk = phone.telegram, phone.agent
+    wait_until(lambda: not telegram.unconfirmed)
+    before = time.monotonic()
+    telegram.fail("getUpdates", refusal)
+    (problem,) = wait_until(lambda: desk.call("daemon/status")["problems"])
+    assert str(refusal.status) in problem
+    assert phone.is_silent()
+    polls = [at for method, _, at in telegram.calls if method == "getUpdates" and at > before]
+    assert polls[0] - before >= wait
+    assert desk.call("daemon/status")["problems"] == []
+
+
+def test_a_revoked_token_is_named_while_polling(phone):
+    phone.telegram.fail("getUpdates", Refusal(401, "Unauthorized"))
+    (problem,) = wait_until(lambda: phone.agent.call("daemon/status")["problems"])
+    assert "refuses TELEGRAM_BOT_TOKEN" in problem
+    assert phone.is_silent()

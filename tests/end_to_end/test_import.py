@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support import foreign
+from tests.support.foreign import FACT, SAID, SOUL, put
+
+
+@pytest.fixture
+def name(shared_home, api):
+    yield "moved"
+    shared_home.run("agent", "delete", "moved", "--yes")
+    shared_home.hang_up()
+
+
+def test_an_imported_agent_has_its_persona_memory_and_past(shared_home, name, tmp_path):
+    old = put(foreign.hermes(tmp_path), {".env": "KEY=canary"})
+    client = shared_home.connect(name)
+
+    plan = shared_home.run("import", old, "--as", name, "--dry-run").stdout
+    assert "Would import moved (Hermes)" in plan and "Credentials:\n    .env" in plan
+    assert not (shared_home.path / "agents" / name).exists()
+
+    [agent] = shared_home.json("import", old, "--as", name)["agents"]
+    assert (agent["sessions"], agent["skills"], agent["tasks"]) == (1, ["brew"], ["Brief"])
+    prompt = shared_home.run("prompt", "-a", name).stdout
+    assert SOUL in prompt and FACT in prompt and "Make tea." in prompt
+    [hit] = client.call("memory/search", query="heron")["hits"]
+    assert SAID in hit["text"]
+    assert client.call("session/list")["sessions"][0]["title"] == "Birds"
+    assert client.call("changes/list")["changes"] == []
+    assert client.fails("agent/import", path=str(old), name=name).kind == "exists"
+
+
+def test_what_is_not_a_home_gets_a_clear_error(shared_home, tmp_path):
+    client = shared_home.connect()
+    project = put(tmp_path, {"AGENTS.md": "Run the tests.", "config.json": "{}"})
+    for path, words in {
+        project: "is not a home of Adjutant",
+        project / "AGENTS.md": "is a file",
+        project / "absent": "There is no folder",
+        shared_home.path: "Retinue's own",
+        "relative": "absolute",
+    }.items():
+        assert words in str(client.fails("agent/import", path=str(path)))
+    shared_home.hang_up()

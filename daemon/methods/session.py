@@ -77,6 +77,6 @@ async def compact(call: Call, params: api.InSession) -> api.Compacted:
     events: list[Event] = []
     async with call.profile(params) as profile:
         scope = call.scope(profile, "chat", events.append)
-        summary = await conversation.compact_now(scope, params.session)
+        summary = await call.while_connected(conversation.compact_now(scope, params.session))
     warnings = [event.text for event in events if isinstance(event, Notice)]
     return api.Compacted(summary=summary, warnings=warnings)

@@ -57,6 +57,9 @@ class Draft:
     knowledge: dict[str, KnowledgeBase] = field(default_factory=dict)
     transcripts: dict[str, Transcript] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    """Of transcripts that are yet to be read, by their ids."""
+    knowledge_names: dict[str, str] = field(default_factory=dict)
+    """From what schedules call a knowledge base to its name here."""
 
     def find(self, pattern: str) -> list[Path]:
         """From the profile's folder, or from the home if it starts with `/`."""

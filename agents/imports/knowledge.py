@@ -9,7 +9,7 @@ from retinue.agents.messages import Tier
 from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.settings import KnowledgeBase
 
-_FIELD = re.compile(r"^[ \t]*(-[ \t]+)?(\w+):[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_FIELD = re.compile(r"^[ \t]*(-[ \t]+)?(\w+):(.*)$", re.MULTILINE)
 _TIERS: dict[Tier, str] = {"medium": "medium|sonnet", "expensive": "expensive|opus"}
 
 
@@ -26,6 +26,7 @@ def registry(draft: Draft, file: Path) -> None:
                 write=entry.get("access") == "read-write",
                 tier=next((tier for tier in _TIERS if re.search(_TIERS[tier], model)), "cheap"),
             )
+            draft.knowledge_names.setdefault(wanted, name)
             source.take(folder)
             access = "writable" if draft.knowledge[name].write else "read-only"
             source.report.notes.add(
@@ -37,7 +38,8 @@ def registry(draft: Draft, file: Path) -> None:
 def _entries(text: str) -> list[dict[str, str]]:
     """It looks like YAML, but quotes inside a value are not escaped, so it is read by line."""
     entries: list[dict[str, str]] = []
-    for starts_entry, key, value in _FIELD.findall(text):
+    for starts_entry, key, written in _FIELD.findall(text):
+        value = written.strip()
         if starts_entry:
             entries.append({})
         if entries:

@@ -60,7 +60,8 @@ def time(value: str, zone: ZoneInfo) -> datetime | None:
 
 def load(source: Source, file: Path) -> object:
     """A YAML, JSON or JSON5 file."""
-    content = source.text(file)
+    if not (content := source.text(file)).strip():
+        return None
     if file.suffix.lower() in (".yaml", ".yml"):
         try:
             return yaml.load(content, yaml.BaseLoader)  # strings, lists and maps only
@@ -68,9 +69,12 @@ def load(source: Source, file: Path) -> object:
             mark = getattr(error, "problem_mark", None)
             raise ValueError(f"bad YAML on line {mark.line + 1}" if mark else "bad YAML") from None
     try:
-        return json.loads(content)  # a hundred times as fast, where it will do
+        return json.loads(content)  # much faster, where it will do
     except ValueError:
-        return json5.loads(content)
+        value, problem, _ = json5.parse(content)
+    if problem:
+        raise ValueError(f"bad JSON on line {problem.removeprefix('<string>:')}")
+    return value
 
 
 def lines(source: Source, file: Path) -> Iterator[object]:
@@ -78,12 +82,16 @@ def lines(source: Source, file: Path) -> Iterator[object]:
     data = source.read(file, MAX_LOG_BYTES)
     if file.name.endswith(".zst"):
         data = decompress(data)
+    bad = []
     for number, line in enumerate(_log_text(data).split("\n"), 1):
         try:
             if line.strip():
                 yield json.loads(line)
         except (ValueError, RecursionError):
-            source.report.left.add(DAMAGED, f"{source.label(file)}: line {number} is not JSON")
+            bad.append(number)
+    if bad:
+        more = f", and on {len(bad) - 1:,} more" if bad[1:] else ""
+        source.report.left.add(DAMAGED, f"{source.label(file)}: bad JSON on line {bad[0]}{more}")
 
 
 def _log_text(data: bytes) -> str:

@@ -59,10 +59,13 @@ def job_table(draft: Draft, file: Path) -> None:
         pads = {text(row, "job_id"): row for row in records.rows(db, "cron_job_scratch")}
         for row in records.rows(db, "cron_jobs"):
             with draft.source.report.attempt(text(row, "name"), NO_TASK):
-                if isinstance(record := json.loads(text(row, "job_json")), dict):
-                    if checklist := text(pads.get(text(row, "job_id")), "content"):
-                        record["checklist"] = checklist
-                    _add_all(draft, file, [record])
+                if not isinstance(record := json.loads(text(row, "job_json")), dict):
+                    raise ValueError("it does not describe a task")
+                pad = text(pads.get(text(row, "job_id")), "content")
+                if text(record, "declarationKey") and not pad:
+                    draft.source.report.left.add("Schedules for its own upkeep", _title(record))
+                else:
+                    _add_all(draft, file, [record | {"checklist": pad}])
 
 
 def routines(draft: Draft, file: Path, db: sqlite3.Connection) -> None:
@@ -93,6 +96,8 @@ def checklist(draft: Draft, file: Path, content: str) -> None:
 
 def _listed(draft: Draft, file: Path) -> list[object]:
     loaded = records.load(draft.source, file)
+    if not isinstance(loaded, list | dict | None):
+        raise ValueError("it does not list schedules")
     return loaded if isinstance(loaded, list) else records.items(loaded, "jobs", "schedules")
 
 
@@ -164,7 +169,7 @@ def _what(draft: Draft, record: object) -> Json:
     if prompt := text(record, "prompt", *places, "checklist"):
         return {"prompt": prompt}
     if kb := text(record, "kb_name"):
-        if (name := free_name("knowledge base", kb, ())) not in draft.knowledge:
+        if not (name := draft.knowledge_names.get(kb)):
             raise ValueError(f"its knowledge base, {kb}, was not imported")
         return {"kb": name, "operation": text(record, "kb_operation")}
     if script := text(record, "script"):

@@ -41,6 +41,7 @@ class Source:
         self.report = report.Report()
         self._roots = [root]
         self._taken: set[Path] = set()
+        self._searched: set[Path] = set()
         self._listings: dict[Path, list[os.DirEntry[str]]] = {}
 
     def include(self, folder: Path) -> Path:
@@ -58,6 +59,7 @@ class Source:
 
     def find(self, folder: Path, pattern: str) -> list[Path]:
         """Files in any letter case, or folders if `pattern` ends in `/`. `**` is any depth."""
+        self._searched.add(folder)
         return list(self._match(folder, pattern.lower().split("/"), _MAX_DEPTH))
 
     def take(self, path: Path) -> None:
@@ -83,7 +85,9 @@ class Source:
                 yield db
 
     def report_leftovers(self) -> None:
-        entered = {parent for path in self._taken for parent in path.parents}
+        """A folder that nothing was wanted from is one item, whatever it holds."""
+        wanted = self._taken | self._searched
+        entered = self._searched.union(*(path.parents for path in wanted))
         for root in dict.fromkeys(self._roots):
             self._report_in(root, entered)
 

@@ -90,9 +90,10 @@ def _said(draft: Draft, file: Path, lines: Iterable[object]) -> Iterator[Said]:
     for line in lines:
         at = records.time(records.text(line, "timestamp", "created_at"), draft.zone) or at
         message = records.get(line, "message") or line
-        if not (speaker := records.text(message, "role")):
-            continue
+        speaker = records.text(message, "role").strip()
         text, is_whole = _words(records.get(message, "content"))
+        if not (speaker or text):  # a header, or a change of model
+            continue
         role = _ROLES.get(speaker.lower())
         if not (role and is_whole) or records.get(message, "tool_calls"):
             folder = f"{draft.source.label(file.parent)}/"

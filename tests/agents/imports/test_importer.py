@@ -124,6 +124,19 @@ def test_each_openclaw_agent_gets_its_own_workspace_and_jobs(move, tmp_path):
     assert move.left(report.UNUSED) == [f"{away}/x"]
 
 
+def test_openclaw_upkeep_is_left_but_a_heartbeat_checklist_is_kept(move):
+    (file := foreign.openclaw(move.old) / "state/openclaw.sqlite").unlink()
+    own = [job("dream", declarationKey="d"), job("beat", declarationKey="b", payload={})]
+    foreign.database(
+        file,
+        cron_jobs=[{"job_id": each["id"], "job_json": json.dumps(each)} for each in own],
+        cron_job_scratch=[{"job_id": "beat", "content": "- Mail"}],
+    )
+    move.run()
+    assert {name: task.prompt for name, task in move.tasks().items()} == {"beat": "- Mail"}
+    assert move.left("Schedules for its own upkeep") == ["dream"]
+
+
 def test_ironclaw_rows_keep_to_their_user_and_their_folder(move):
     other = {"user_id": "ana", "path": "SOUL.md", "content": "Ana's."}
     foreign.ironclaw(move.old, other, {"path": "../../../out.md", "content": "canary"})

@@ -61,7 +61,7 @@ class Framer:
                 line, self._dropping = bytes(self._line), False
                 self._line.clear()
                 if line.strip():
-                    yield line
+                    yield self._weighed(line)
             if self._dropping:
                 continue
             self._line += piece
@@ -74,6 +74,24 @@ class Framer:
                     "Send less at once, or raise that setting.",
                     INVALID_REQUEST,
                 )
+
+    def _weighed(self, line: bytes) -> bytes | RetinueError:
+        """Once parsed, a line of many tiny values would take thirty times its size."""
+        most = max(self._limit // 16, 100_000)
+        if len(line) <= most or not _has_more_values(line, most):
+            return line
+        advice = f"One protocol line may hold {most:,} values. Send less at once."
+        return RetinueError("too_large", advice, INVALID_REQUEST)
+
+
+def _has_more_values(line: bytes, most: int) -> bool:
+    unescaped = line.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 2 * most:
+        return True
+    structure = bytearray()
+    for between_strings in unescaped.split(b'"')[::2]:
+        structure += between_strings
+    return sum(map(structure.count, b",[{")) > most
 
 
 def scrub(value: Any, depth: int = 0) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,10 @@ from retinue.ipc.wire import Json, RetinueError
 Changes = Mapping[tuple[str, ...], object]
 """New values by key path. None removes the key."""
 
+# tomllib's memory grows with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}"""
+)
 _FOR_THE_HOME = ("default_agent", "notifications.command", "telegram")
 _FOR_ONE_AGENT = ("knowledge", "mcp")
 
@@ -65,8 +70,10 @@ def explain(error: pydantic.ValidationError, spell: Callable[[list[str]], str] =
 
 def parse_toml(text: str, file: Path) -> Json:
     try:
+        if text.count(".") >= 100 and _ENDLESS_KEY.search(text):
+            raise RecursionError("a key is nested 100 deep")
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise RetinueError("settings", f"{file} is not valid TOML: {error}. Correct it.") from None
 
 

@@ -32,6 +32,7 @@ NOUNS = (
     "audit",
     "model",
     "prompt",
+    "import",
     "daemon",
     "service",
     "doctor",
@@ -39,6 +40,7 @@ NOUNS = (
     "acp",
     "mcp",
     "telegram",
+    "web",
     "completion",
     "call",
 )

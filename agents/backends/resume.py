@@ -17,7 +17,11 @@ from retinue.agents.sandbox import scratch
 
 def folder_of(agent: Path, session: str | None = None) -> Path:
     """Beside the history, it moves and goes with the agent, and stays out of git and exports."""
-    return (agent / "sessions").resolve() / "cli" / (session or "")
+    folder = (agent / "sessions").resolve() / "cli"
+    if session is None:
+        return folder
+    # A restored database can hold any id, and this folder is one that gets removed.
+    return folder / (session if session.isalnum() else _digest(session))
 
 
 def discard(agent: Path, session: str | None = None) -> None:
@@ -25,10 +29,13 @@ def discard(agent: Path, session: str | None = None) -> None:
     State(folder_of(agent, session)).discard()
 
 
-def fingerprint(program: str, model: str, request: Request) -> str:
+def fingerprint(request: Request, *circumstances: object) -> str:
     blocks = [(message.role, block) for message in request.messages for block in message.blocks]
-    whole = (program, model, request.system, list(request.tools), blocks)
-    return hashlib.sha256(ascii(whole).encode()).hexdigest()
+    return _digest((circumstances, request.system, list(request.tools), blocks))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

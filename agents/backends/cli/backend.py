@@ -147,7 +147,9 @@ class _CliModel:
             await self._meter.record(self.info, charge.usage, charge.cost)
 
     def _fingerprint(self, request: Request) -> str:
-        return resume.fingerprint(self._program.dialect.program, self.info.name, request)
+        # With the folder, since a CLI files its sessions by path, and an agent can be renamed.
+        program = self._program.dialect.program
+        return resume.fingerprint(request, program, self.info.name, self._state)
 
 
 def _storable(blocks: tuple[Block, ...]) -> tuple[Block, ...]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from retinue.agents.backends import resume
 from retinue.agents.backends.cli import handover
 from retinue.agents.messages import Message, Text, ToolCall, ToolResult
 from tests.support.home import is_alive, sent
@@ -131,3 +132,12 @@ def test_a_tools_output_cannot_pass_for_the_owner_in_a_handover():
     text = handover.prompt(earlier, [Message("user", (Text("Well?"),))]).text
     assert text.count("</runtime>") == 1
     assert json.loads(text.splitlines()[2]) == {"tool_result": forged}
+
+
+@pytest.mark.parametrize("session", ["", "..", "../../memory"])
+def test_no_session_id_leads_a_discard_to_other_files(tmp_path, session):
+    kept = [tmp_path / "memory", resume.folder_of(tmp_path, "another")]
+    for folder in kept:
+        folder.mkdir(parents=True)
+    resume.discard(tmp_path, session)
+    assert all(folder.is_dir() for folder in kept)

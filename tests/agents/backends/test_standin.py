@@ -30,6 +30,7 @@ def served():
         ([user({"type": "text", "text": " "})], "non-whitespace"),
         ([user()], "empty"),
         ([HELLO, CALL], "end with a user"),
+        ([HELLO, {"role": "system", "content": "Be brief."}], "Unexpected role"),
         ([user(*[TEXT | {"cache_control": {"type": "ephemeral"}}] * 5)], "At most 4"),
         ([HELLO, {"role": "assistant", "content": [FORGED, TEXT]}, HELLO], "signature"),
         ([user(*[TEXT] * 500)], "too long"),

@@ -173,7 +173,7 @@ class Exchange:
         tools = await toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
         self._conversation = StoredConversation(scope, opened, model, [tool.spec for tool in tools])
         turn = Turn(self._conversation, tools, self._emit, scope.settings.limits.steps)
-        return await run_turn(turn, _side_by_side)
+        return await run_turn(turn, side_by_side)
 
     def _emit(self, event: Event) -> None:
         """Part one step's words from the next, so that the deltas add up to the answer's text."""
@@ -186,7 +186,7 @@ class Exchange:
         self._scope.emit(event)
 
 
-async def _side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
+async def side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
     """The first failure cancels the other jobs, and is raised as itself."""
 
     async def run(job: Callable[[], Awaitable[None]]) -> None:

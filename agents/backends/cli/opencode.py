@@ -146,9 +146,9 @@ class _Reader(Reader):
             case {"type": "step_finish", "part": dict(part)}:
                 self._finish_step(part)
             case {"type": "error", "error": dict(error)}:
-                name, data = error.get("name"), error.get("data") or {}
-                status = 400 if name == "ContextOverflowError" else data.get("statusCode")
-                self._tell(CallFailed(str(data.get("message") or name), status))
+                fault, data = error.get("name"), error.get("data") or {}
+                status = 400 if fault == "ContextOverflowError" else data.get("statusCode")
+                self._tell(CallFailed(str(data.get("message") or fault), status))
 
     def identify(self, name: str, input: Json, meta: Json) -> str:
         self._calls.append(call := ToolCall(_new_id(), name, input))

@@ -31,6 +31,13 @@ class Order:
     resume: str | None
 
 
+class _Ready:
+    """The CLI has started."""
+
+
+_News = _Ready | Event | Reply | CallFailed | RetinueError  # an error is also how any run ends
+
+
 class Process:
     """Starts at once. Its MCP calls stay open until `answer` has their results."""
 
@@ -38,7 +45,7 @@ class Process:
         self.has_spoken = False
         self._program = program
         self._order = order
-        self._news: asyncio.Queue[Event | Reply | CallFailed | RetinueError] = asyncio.Queue()
+        self._news: asyncio.Queue[_News] = asyncio.Queue()
         self.reader = program.dialect.reader(self._news.put_nowait)
         self._results: dict[str, asyncio.Future[ToolResult]] = {}
         self._server = ToolServer(order.request.tools, self._on_listed, self._on_call)
@@ -53,15 +60,15 @@ class Process:
         settings = self._program.settings
         patience = settings.model.silence_seconds + settings.model.retry_seconds
         while True:
-            starting = not self._has_tools  # then it is on the run's own clock
             try:
-                async with asyncio.timeout(patience):
+                # Until it has its tools, it is on the run's own clock.
+                async with asyncio.timeout(patience if self._has_tools else None):
                     news = await self._news.get()
             except TimeoutError:
-                if starting:
-                    continue
                 news = CallFailed(f"no answer within {patience:g} s (model.silence_seconds)")
             match news:
+                case _Ready():
+                    continue
                 case RetinueError():
                     raise RetinueError(news.kind, self._without_secrets(str(news)))
                 case CallFailed():
@@ -172,6 +179,7 @@ class Process:
         if self._run and not self._has_tools:
             self._has_tools = True
             self._pause.enter_context(self._run.paused())
+            self._news.put_nowait(_Ready())
 
     def _on_call(self, name: str, input: Json, meta: Json) -> asyncio.Future[ToolResult]:
         return self._result_of(self.reader.identify(name, input, meta))

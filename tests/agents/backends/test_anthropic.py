@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from retinue.agents.backends.pool import Backends
+from retinue.agents.exchange import side_by_side
 from retinue.agents.loop import run_turn
 from retinue.agents.messages import (
     Context,
@@ -128,7 +129,8 @@ async def test_a_turn_sends_thinking_back_and_only_ever_appends(api, backend):
     calls = tool("note", text="a"), tool("note", text="")
     api.script(reply(thinking("Hm"), "First", redacted_thinking(), thinking(""), *calls), "Done")
     chat = Chat(await backend().model("cheap", print))
-    assert await run_turn(Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)) == "end"
+    turn = Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)
+    assert await run_turn(turn, side_by_side) == "end"
     first, second = api.requests
     assert not api.rejected
     kinds = [block["type"] for block in second["messages"][1]["content"]]
@@ -149,7 +151,7 @@ async def test_a_failure_beside_other_calls_comes_out_bare(api, backend):
     api.script(reply(tool("note"), tool("note")))
     chat = FullDisk(await backend().model("cheap", print))
     tools = [Tool(NOTE, lambda _: asyncio.sleep(0, "ok"), parallel=True)]
-    assert (await failure(backend().run(Turn(chat, tools, print, 5)))).kind == "storage"
+    assert (await failure(run_turn(Turn(chat, tools, print, 5), side_by_side))).kind == "storage"
 
 
 async def test_neighbours_merge_with_results_first_and_nothing_blank(api, ask):

@@ -56,7 +56,7 @@ def check_caps(db: Db, settings: Settings, model: ModelInfo, now: datetime) -> N
         raise _reached(f"{tokens:,} tokens", "daily_tokens")
     if caps.daily_cost is None or model.free:
         return
-    if model.name not in settings.prices:
+    if not model.priced and model.name not in settings.prices:
         raise RetinueError(
             "budget",
             f"caps.daily_cost cannot be kept, because the price of {model.name} is unknown. "

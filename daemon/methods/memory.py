@@ -1,3 +1,4 @@
+from retinue.agents.backends import resume
 from retinue.agents.history import search
 from retinue.agents.history.changes import OWNER, Author
 from retinue.agents.profile import edits, forgetting, recall, secrets
@@ -75,4 +76,6 @@ async def forget(call: Call, params: api.Forget) -> api.Forgotten:
         forgotten = await profile.db.run(
             forgetting.forget, profile.targets, profile.files, fact, params.purge, params.dry_run
         )
+        if not params.dry_run:
+            resume.discard(profile.folder)
     return api.Forgotten.model_validate(forgotten)

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from retinue.agents import clock, conversation
+from retinue.agents.backends import resume
 from retinue.agents.history import sessions, transcripts
 from retinue.agents.messages import Event, Notice
 from retinue.daemon.methods.registry import serves
@@ -56,6 +57,7 @@ async def delete(call: Call, params: api.InSession) -> Done:
     async with call.profile(params) as profile:
         with profile.claim(params.session):
             await profile.db.run(sessions.delete, params.session)
+            resume.discard(profile.folder, params.session)
     return Done()
 
 

@@ -73,6 +73,7 @@ def test_state_is_resumed_only_while_it_matches_the_session(agent, configure, ap
     assert "rooibos" in goes_on()["prompt"]
 
     agent.call("memory/forget", text="rooibos")
+    assert not state.exists()
     assert "rooibos" not in (report := goes_on())["prompt"] and not report["resumed"]
 
     configure("anthropic")
@@ -81,6 +82,9 @@ def test_state_is_resumed_only_while_it_matches_the_session(agent, configure, ap
     configure()
     assert "Elsewhere" in goes_on()["prompt"]
     agent.call("session/compact", session=session)
+    assert not state.exists()
+    goes_on()
+    agent.call("session/delete", session=session)
     assert not state.exists()
 
 
@@ -96,7 +100,7 @@ def test_a_slow_start_counts_against_the_run_but_an_approval_does_not(agent, con
 
 
 def test_its_cost_is_recorded_and_a_cap_stops_the_next_run(agent, configure):
-    configure(caps={"daily_tokens": 200})
+    configure(caps={"daily_cost": 0.25})
     ask(agent, "CALL memory_read {}")
     (row,) = agent.call("usage/show")["rows"]
     assert (row["calls"], row["cost"]) == (2, 0.25)

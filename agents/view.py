@@ -1,6 +1,7 @@
 """A stored session as the model is to see it."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -8,7 +9,7 @@ from itertools import takewhile
 from retinue.agents import compaction, prompt
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Block, Context, Image, Message, Thinking, ToolSpec
+from retinue.agents.messages import Block, Context, Image, Message, Text, Thinking, ToolSpec
 from retinue.agents.profile.profile import Profile
 from retinue.agents.settings import Settings
 
@@ -33,10 +34,12 @@ class View:
 
         history = [compaction.introduce(session.summary)] if session.summary else []
         for seq, message in self.messages.items():
-            blocks = tuple(block for block in message.blocks if is_sent(seq, block))
+            blocks = [
+                block for block in message.blocks if type(block) is Text or is_sent(seq, block)
+            ]
             if blocks:
                 same = len(blocks) == len(message.blocks)
-                history.append(message if same else Message(message.role, blocks))
+                history.append(message if same else Message(message.role, tuple(blocks)))
         return history
 
     def unanswered(self) -> dict[int, Message]:
@@ -49,12 +52,14 @@ def load(db: Db, profile: Profile, settings: Settings, id: str) -> View:
     sources = prompt.gather(db, profile, settings, sessions.get(db, id).role)
     snapshot = snapshots.catch_up(db, id, sources.memory)
     session = sessions.get(db, id)
-    return View(session, sources, snapshot, sessions.messages(db, id, session.summary_until))
+    return View(
+        session, sources, snapshot, sessions.messages(db, id, session.summary_until, profile.parsed)
+    )
 
 
 def prefix_of(model: str, system: str, tools: Sequence[ToolSpec]) -> str:
     """The API binds each thinking block to all of this."""
-    return hashlib.sha256(repr((model, system, list(tools))).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([model, system, *map(vars, tools)]).encode()).hexdigest()
 
 
 def rebind(db: Db, id: str, prefix: str) -> sessions.Session:

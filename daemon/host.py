@@ -9,6 +9,7 @@ from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
 from retinue.ipc.wire import RetinueError
 
+_OPENING_AT_ONCE = 4  # more threads would only take the interpreter from the event loop
 MAX_IDLE = 12  # each holds a thread, three descriptors and a page cache
 
 
@@ -31,6 +32,7 @@ class Host:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._slots: dict[str, _Slot] = {}  # least recently used first
+        self._opening = asyncio.Semaphore(_OPENING_AT_ONCE)
 
     @contextlib.asynccontextmanager
     async def profile(self, name: str | None) -> AsyncIterator[Profile]:
@@ -41,7 +43,8 @@ class Host:
                     await slot.close()
                 if (profile := slot.profile) is None:
                     profile = Profile(self._home, self._home.find(name))
-                    await profile.open()
+                    async with self._opening:
+                        await profile.open()
                     slot.profile, slot.inode = profile, _inode(profile)
             yield profile
 

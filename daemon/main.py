@@ -11,7 +11,7 @@ from pathlib import Path
 
 from retinue.agents.profile import disk
 from retinue.agents.profile.home import Home
-from retinue.daemon import claim, logs, server, watch
+from retinue.daemon import claim, heap, logs, server, watch
 from retinue.daemon.service import Manager
 from retinue.daemon.state import Daemon
 from retinue.ipc import places
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 def main() -> int:
     os.umask(0o077)
+    heap.share()
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 8192), ceiling))
     manager = Manager.from_environment()

@@ -15,6 +15,7 @@ from retinue.agents.messages import Event
 from retinue.agents.profile import disk
 from retinue.agents.runtime import Runtime
 from retinue.agents.scope import ApprovalRequest, Decision, Scope
+from retinue.daemon import heap
 from retinue.daemon.events import EventLog
 from retinue.daemon.host import Host
 from retinue.ipc.peer import Peer
@@ -103,6 +104,7 @@ class Turns:
                 with contextlib.suppress(asyncio.CancelledError):
                     if not turn.cancelled:
                         await exchange.run()
+                        heap.settle()
                 ending = {"status": (answer := exchange.answer).status, "text": answer.text}
                 return answer
         except RetinueError as error:

@@ -5,6 +5,7 @@ import random
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from urllib.parse import quote
 
 import anthropic
 import httpx2
@@ -24,9 +25,12 @@ from retinue.agents.messages import (
     Thinking,
 )
 from retinue.agents.settings import ModelSettings
+from retinue.agents.turnstile import Turnstile
+from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 CONNECT_SECONDS = 10
+_QUICK: anthropic.RequestOptions = {"timeout": CONNECT_SECONDS}
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # People take longer than the default five seconds to answer, and a new connection costs time.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=60)
@@ -80,6 +84,7 @@ class Api:
             raise RetinueError("settings", "ANTHROPIC_BASE_URL is not a URL. Correct it.") from None
         self.remedy = remedy
         self._key = key
+        self.turnstile = Turnstile()
         self._lookups: dict[str, asyncio.Task[Abilities]] = {}
 
     async def close(self) -> None:
@@ -122,9 +127,9 @@ class Api:
     async def _look_up(self, name: str) -> Abilities:
         """Never fails: if something is wrong, the call that follows will say what."""
         try:
-            models = self._client.models.with_raw_response
-            response = await models.retrieve(name, timeout=CONNECT_SECONDS)
-            return Abilities.from_json(response.http_response.json())
+            # Not `client.models`, which imports every other resource too: megabytes.
+            path = f"/v1/models/{quote(name, safe='')}"
+            return Abilities.from_json(await self._client.get(path, cast_to=object, options=_QUICK))
         except anthropic.APIError as error:
             if _failure(error).transient:
                 del self._lookups[name]
@@ -132,12 +137,13 @@ class Api:
             pass
         return Abilities()
 
-    async def stream(self, body: Json, assembler: Assembler, silence: float | None) -> Reply:
+    async def stream(self, body: bytes, assembler: Assembler, silence: float | None) -> Reply:
         """One attempt. Reads the raw events, which costs a fraction of the SDK's typed ones."""
+        await self.turnstile.step()
         try:
             stream = await self._client.post(
                 "/v1/messages",
-                body=body,
+                content=body,
                 cast_to=object,
                 options={"timeout": httpx2.Timeout(silence, connect=CONNECT_SECONDS)},
                 stream=True,
@@ -147,6 +153,7 @@ class Api:
                 async for event in stream.raw_events(stream.response):
                     if event.data:
                         assembler.feed(event.data)
+                    await self.turnstile.step()
             return assembler.finish()
         except (CallFailed, anthropic.APIError, httpx2.HTTPError, OSError) as error:
             raise self._without_key(_failure(error)) from None
@@ -183,12 +190,15 @@ class ApiModel:
             advice = "Leave the image out, or choose another model with model.backend."
             raise RetinueError("rejected", f"{self.info.name} cannot see images. {advice}")
         parts = {name: part for name, part in wire_request(request).items() if part}
-        body = {"model": self.info.name, "stream": True, **self.options, **parts}
+        # Given a dictionary, the SDK would copy the whole conversation before it encoded it.
+        body = wire.encode({"model": self.info.name, "stream": True, **self.options, **parts})
         text, thinking = Display(Text, emit), Display(Thinking, emit)
         deadline, backoff = None, FIRST_WAIT
         while True:
             try:
-                return await self.api.stream(body, Assembler(text, thinking), self.silence_seconds)
+                with self.api.turnstile:
+                    assembler = Assembler(text, thinking)
+                    return await self.api.stream(body, assembler, self.silence_seconds)
             except CallFailed as failure:
                 # Counted from the first failure, so that a long reply gets its retries too.
                 deadline = deadline or time.monotonic() + self.retry_seconds

@@ -75,6 +75,8 @@ class State:
             self.discard()
 
     def discard(self) -> None:
+        if not self.folder.exists():
+            return
         with contextlib.suppress(OSError):  # a CLI that is still writing is cleared up at its end
             self._record.unlink(missing_ok=True)
             scratch.remove(str(self.folder))

@@ -46,6 +46,24 @@ class Database(aiosqlite.Connection):
         result: T = await self._execute(transaction)  # type: ignore[no-untyped-call]
         return result
 
+    async def jot(
+        self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """`run`, for bookkeeping that nobody has been told of.
+
+        It survives a kill at once, and a power cut from the next `run` that writes.
+        """
+
+        def unsynced(db: Db) -> T:
+            db.execute("PRAGMA synchronous = NORMAL")
+            try:
+                with db:
+                    return query(db, *args, **kwargs)
+            finally:
+                db.execute("PRAGMA synchronous = FULL")
+
+        return await self.run(unsynced)
+
     def _open(self) -> Db:
         # Only if absent: closing a second descriptor of a live database drops its locks.
         with contextlib.suppress(OSError):
@@ -58,6 +76,7 @@ class Database(aiosqlite.Connection):
                 db.executescript(
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                     "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+                    "PRAGMA cache_size = -1000;"
                 )
                 migrate(db, self.file)
             except sqlite3.DatabaseError as error:

@@ -19,6 +19,9 @@ from retinue.agents.messages import (
 )
 from retinue.ipc.wire import RetinueError
 
+Parsed = dict[tuple[str, str], Message]  # by stored role and blocks, so never out of date
+_WORTH_KEEPING = 2000  # characters; a longer message costs more to hold than to parse
+
 INTERRUPTED = "This call was interrupted and may have partly run. Check before you repeat it."
 
 # A session whose id was handed out ahead of a first message that has yet to come.
@@ -160,12 +163,20 @@ def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
     return id
 
 
-def messages(db: Db, id: str, since: int = 0) -> dict[int, Message]:
+def messages(db: Db, id: str, since: int = 0, parsed: Parsed | None = None) -> dict[int, Message]:
+    """`parsed` saves parsing them again for the next turn. It is left holding just these."""
     rows = db.execute(
         "SELECT seq, role, blocks FROM messages WHERE session = ? AND seq >= ? ORDER BY seq",
         (id, since),
     )
-    return {seq: Message(role, load(blocks)) for seq, role, blocks in rows}
+    parsed = {} if parsed is None else parsed
+    earlier, found = parsed.copy(), {}
+    parsed.clear()
+    for seq, role, blocks in rows:
+        found[seq] = earlier.get((role, blocks)) or Message(role, load(blocks))
+        if len(blocks) < _WORTH_KEEPING:
+            parsed[role, blocks] = found[seq]
+    return found
 
 
 def resend_as(db: Db, id: str, seq: int, blocks: Iterable[Block]) -> None:

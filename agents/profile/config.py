@@ -107,7 +107,7 @@ def rewrite(file: Path, change: Callable[[str], str]) -> None:
 
 
 def read_linked(file: Path) -> str:
-    return disk.read_text(file.resolve() if file.is_symlink() else file)
+    return disk.read_text(file, follow=True)
 
 
 def _has(table: object, key: str) -> bool:

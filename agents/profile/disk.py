@@ -19,10 +19,10 @@ class Overtaken(Exception):
     """Someone else wrote the file first."""
 
 
-def read(file: Path) -> bytes | None:
-    """A file's bytes, or None if it is absent. A link is refused, and its target never opened."""
+def read(file: Path, follow: bool = False) -> bytes | None:
+    """A file's bytes, or None if it is absent. Unless told to follow a link, it refuses one."""
     try:
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
@@ -51,8 +51,8 @@ def document(data: bytes | None, name: str) -> Document:
 _decode_small = lru_cache(maxsize=64)(decode)
 
 
-def read_text(file: Path) -> str:
-    return document(read(file), str(file)).text
+def read_text(file: Path, follow: bool = False) -> str:
+    return document(read(file, follow), str(file)).text
 
 
 def listing(folder: Path) -> list[str]:

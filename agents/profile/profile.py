@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from retinue.agents.history.database import Database
+from retinue.agents.history.sessions import Parsed
 from retinue.agents.profile import disk
 from retinue.agents.profile.files import Files
 from retinue.agents.profile.home import Home
@@ -26,6 +27,7 @@ class Profile:
         self.files = Files(self.targets)
         self.identity = Identity(self.targets, self.files)
         self.db = Database(folder / "sessions" / "history.db")
+        self.parsed: Parsed = {}
         self._claimed: set[str] = set()
 
     async def open(self) -> None:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -50,11 +51,10 @@ class Targets:
         area, *folders, name = path.split("/")
         if {area, *folders, name} & {"", ".", ".."}:
             raise RetinueError("refused", f"{path} is not one of this agent's files.")
-        location = self._folder / area
-        for folder in folders:
-            if (location := location / folder).is_symlink():
+        for depth in range(1, len(folders) + 1):
+            if (location := self._folder.joinpath(area, *folders[:depth])).is_symlink():
                 raise disk.link_refused(location)
-        return location / name
+        return _join(self._folder, path)
 
     def identity_paths(self) -> dict[str, str]:
         """Each identity file's path, in the letter case that it has on disk."""
@@ -127,6 +127,10 @@ class Targets:
 def _as_letter(character: str) -> str:
     """To `re`, the vowel signs of Hindi or Thai are no part of a word."""
     return "a" if unicodedata.category(character).startswith("M") else character
+
+
+# Each turn asks for the same few, and making a Path costs more than reading the file.
+_join = lru_cache(maxsize=128)(Path.joinpath)
 
 
 def _as_spelled(name: str, present: list[str]) -> str:

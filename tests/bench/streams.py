@@ -31,7 +31,7 @@ def _status_during(home, text):
         took, turns = _status(daemon)
         busy += [took] * bool(turns)
     assert clients.exitcode == 0, "a turn failed"
-    return Figure(median(busy), median(idle))
+    return Figure(median(busy), median(idle), f"worst {max(busy):,.0f}")
 
 
 def _status(daemon):

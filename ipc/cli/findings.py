@@ -1,7 +1,7 @@
 """How a pulse or a reflection is shown."""
 
-from retinue.ipc import places
-from retinue.ipc.cli import costs, output
+from retinue.ipc import costs, places
+from retinue.ipc.cli import output
 from retinue.ipc.cli.chat import review
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json

@@ -5,10 +5,13 @@ split across two writes is as harmless as a whole one, and nothing can hide from
 reading a diff or a request for approval.
 """
 
-import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+
+from retinue.ipc.wording import as_json as as_json
+from retinue.ipc.wording import counted as counted
+from retinue.ipc.wording import one_line as one_line
+from retinue.ipc.wording import step as step
 
 _STAND_INS: dict[int, str | None] = {
     **{code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n"},
@@ -34,29 +37,8 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
-def as_json(value: object, indent: int | None = None) -> str:
-    """JSON that `plain` leaves as it is."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return re.sub("[\x7f-\x9f\u2028-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
 def print_json(value: object) -> None:
     write(as_json(value, indent=2 if sys.stdout.isatty() else None) + "\n")
-
-
-def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(text.split())
-    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def step(tool: str, input: Mapping[str, object]) -> str:
-    """A tool call in one short line."""
-    values = (value if isinstance(value, str) else as_json(value) for value in input.values())
-    return one_line(f"{tool} {' · '.join(value[:400] for value in values)}", 160)
 
 
 def when(timestamp: str) -> str:

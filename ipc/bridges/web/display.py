@@ -12,7 +12,7 @@ from datetime import date, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from retinue.ipc.cli import costs, output
+from retinue.ipc import costs, wording
 from retinue.ipc.slash.background import UNSENT
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -91,14 +91,14 @@ TEMPLATES = Environment(
 )
 TEMPLATES.globals["UNSENT"] = UNSENT
 TEMPLATES.filters |= {
-    "as_json": lambda value: output.as_json(value, indent=2),
+    "as_json": lambda value: wording.as_json(value, indent=2),
     "cache_share": costs.cache_share,
     "cost": costs.cost,
-    "counted": output.counted,
+    "counted": wording.counted,
     "diff_lines": _diff_lines,
     "hidden_in": _hidden_in,
-    "one_line": output.one_line,
-    "step": output.step,
+    "one_line": wording.one_line,
+    "step": wording.step,
     "tokens": costs.tokens,
     "when": _when,
 }

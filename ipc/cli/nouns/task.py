@@ -1,7 +1,7 @@
 from datetime import datetime
 
-from retinue.ipc import places
-from retinue.ipc.cli import costs, output
+from retinue.ipc import costs, places
+from retinue.ipc.cli import output
 from retinue.ipc.cli.command import Commands, arg, count, flag, one_of
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json

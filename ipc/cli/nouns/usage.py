@@ -1,4 +1,5 @@
-from retinue.ipc.cli import costs, output
+from retinue.ipc import costs
+from retinue.ipc.cli import output
 from retinue.ipc.cli.command import Commands, arg, count, flag
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json

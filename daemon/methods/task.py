@@ -119,21 +119,22 @@ async def history(call: Call, params: api.ShowHistory) -> api.History:
     return api.History(runs=runs)
 
 
-async def _switch(call: Call, params: Named, enabled: bool) -> api.Task:
-    async with call.profile(params) as profile:
-        files.load(profile.folder).get(params.name)
-        await _change(call, profile, params.name, files.switch(enabled))
-        return await _one(call, profile, params.name)
-
-
 @serves(api.ENABLE)
-async def enable(call: Call, params: Named) -> api.Task:
-    return await _switch(call, params, True)
+async def enable(call: Call, params: api.Enable) -> api.Task:
+    async with call.profile(params) as profile:
+        task = files.load(profile.folder).get(params.name)
+        if task.reflect and not task.enabled:  # an imported one has never been confirmed
+            require_reflect_confirmation(params.confirm)
+        await _change(call, profile, params.name, files.switch(True))
+        return await _one(call, profile, params.name)
 
 
 @serves(api.DISABLE)
 async def disable(call: Call, params: Named) -> api.Task:
-    return await _switch(call, params, False)
+    async with call.profile(params) as profile:
+        files.load(profile.folder).get(params.name)
+        await _change(call, profile, params.name, files.switch(False))
+        return await _one(call, profile, params.name)
 
 
 @serves(api.REMOVE)

@@ -31,6 +31,11 @@ class Add(Definition, Named):
     """Needed for `reflect`; without it the error's kind is `confirm`."""
 
 
+class Enable(Named):
+    confirm: bool = False
+    """Needed for a disabled `reflect` task; without it the error's kind is `confirm`."""
+
+
 class Spent(Shape):
     usage: Usage
     cost: float | None
@@ -159,7 +164,7 @@ SHOW = Method("task/show", Named, Task, "Describe a task.")
 NEXT = Method("task/next", Next, Times, "When a task is due.")
 RUN = Method("task/run", Named, Run, "Run a task now; answers when it ends.")
 HISTORY = Method("task/history", ShowHistory, History, "A task's runs.")
-ENABLE = Method("task/enable", Named, Task, "Enable a task.")
+ENABLE = Method("task/enable", Enable, Task, "Enable a task.")
 DISABLE = Method("task/disable", Named, Task, "Disable a task.")
 REMOVE = Method("task/remove", Named, Done, "Remove a task. Can be undone.")
 PULSE = Method("pulse/run", Params, Pulse, "Ask the knowledge bases that changed how things stand.")

@@ -42,3 +42,9 @@ def test_what_is_not_a_home_gets_a_clear_error(shared_home, tmp_path):
     }.items():
         assert words in str(client.fails("agent/import", path=str(path)))
     shared_home.hang_up()
+
+
+def test_enabling_a_reflect_task_that_nobody_confirmed_asks_first(agent):
+    agent.put("tasks/review.toml", 'cron = "0 0 29 2 *"\nreflect = true\nenabled = false\n')
+    assert agent.fails("task/enable", name="review").kind == "confirm"
+    assert agent.json("task", "enable", "review", "--yes")["enabled"]

@@ -49,6 +49,19 @@ async def export(profile: Profile, file: Path) -> list[str]:
     return writer.left_out
 
 
+class _Padded:
+    """An entry's size is written first, so a file that then shrinks is filled up with zeros."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.fell_short = False
+        self._stream = stream
+
+    def read(self, size: int = -1, /) -> bytes:
+        data = self._stream.read(size)
+        self.fell_short |= len(data) < size
+        return data.ljust(size, b"\0")
+
+
 class _Writer:
     def __init__(self, tar: tarfile.TarFile, folder: Path) -> None:
         self.left_out: list[str] = []
@@ -100,7 +113,10 @@ class _Writer:
             self.left_out.append(f"{path[:200]} is nested too deep.")
 
     def _add_file(self, path: str, stream: IO[bytes]) -> None:
-        self._tar.addfile(_entry(path, os.fstat(stream.fileno()), tarfile.REGTYPE), stream)
+        padded = _Padded(stream)
+        self._tar.addfile(_entry(path, os.fstat(stream.fileno()), tarfile.REGTYPE), padded)
+        if padded.fell_short:
+            self.left_out.append(f"The end of {path}, which shrank as it was read. Export again.")
 
     def _add_link(self, path: str, status: os.stat_result, target: str) -> None:
         if stays_inside(path, target) and Path(

@@ -7,7 +7,6 @@ import os
 import shutil
 import sqlite3
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,9 +40,8 @@ def restore(home: Home, file: Path, name: str | None) -> Path:
     """The agent appears whole or not at all."""
     if not file.is_file():
         raise RetinueError("not_found", f"There is no file {file}. Check the path.")
-    home.prepare()
     room = home.settings.load().limits.archive_mb * 2**20
-    with tempfile.TemporaryDirectory(dir=home.agents, prefix=".restoring-") as scratch:
+    with home.staging() as scratch:
         folder = Path(scratch, ROOT).resolve()
         folder.mkdir(mode=0o700)
         try:
@@ -58,6 +56,8 @@ def restore(home: Home, file: Path, name: str | None) -> Path:
             raise RetinueError(
                 "invalid", f"{file} is damaged, or is not from `retinue agent export` ({error})."
             ) from None
+        except OSError as error:
+            raise disk.failure(error.filename or home.agents, error) from None
         return home.adopt(folder, name)
 
 

@@ -1,12 +1,14 @@
 """Readers of identity, roles, memory and skills."""
 
 import re
+import stat
 from pathlib import Path
 
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft
 from retinue.agents.imports.masking import mask
 from retinue.agents.imports.report import CREDENTIALS
+from retinue.agents.imports.source import is_settings
 from retinue.agents.profile import disk
 from retinue.agents.profile.targets import DEFAULT_ROLE, MEMORY, identity_name
 from retinue.ipc.credentials import holds_private_key
@@ -86,7 +88,7 @@ def _skill(draft: Draft, main: Path) -> None:
     draft.write(f"skills/{name}/SKILL.md", text, source.label(main))
     draft.skills.append(name)
     for file in source.find(main.parent, "**/*"):
-        if file != main:
+        if file != main and not is_settings(file.name):
             with source.report.attempt(source.label(file)):
                 _attachment(draft, file, f"skills/{name}/{file.relative_to(main.parent)}")
 
@@ -104,6 +106,8 @@ def _attachment(draft: Draft, file: Path, path: str) -> None:
         if (text := draft.clean(saved.text, label)) != saved.text:
             data = saved.encode(text)
     draft.files[path] = data
+    if file.lstat().st_mode & stat.S_IXUSR:
+        draft.executables.add(path)
 
 
 def _copy(draft: Draft, file: Path, path: str) -> None:

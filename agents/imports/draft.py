@@ -51,6 +51,7 @@ class Draft:
     source: Source
     zone: ZoneInfo
     files: dict[str, bytes] = field(default_factory=dict)
+    executables: set[str] = field(default_factory=set)
     roles: list[str] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)

@@ -1,9 +1,7 @@
 """From a product's home to new agents, each of which appears whole or not at all."""
 
 import os
-import shutil
 import sqlite3
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +13,10 @@ from retinue.agents.imports.products import PRODUCTS, WORKSPACE, Product
 from retinue.agents.imports.report import Report
 from retinue.agents.imports.source import Source
 from retinue.agents.profile import config, disk, names
-from retinue.agents.profile.home import Home
+from retinue.agents.profile.home import Home, lay_out
 from retinue.agents.profile.screening import screen
 from retinue.agents.profile.targets import MEMORY, is_identity
 from retinue.ipc.wire import RetinueError
-
-_STAGING = ".importing-"
-_FOLDERS = ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge")
 
 
 @dataclass(frozen=True)
@@ -53,17 +48,13 @@ def plan(home: Home, path: Path, name: str | None) -> Plan:
 
 
 def carry_out(home: Home, plan: Plan) -> None:
-    home.prepare()
     try:
-        with disk.locked(home.agents):
-            for stale in home.agents.glob(f"{_STAGING}*"):  # from an import that was killed
-                shutil.rmtree(stale)
-            with tempfile.TemporaryDirectory(dir=home.agents, prefix=_STAGING) as scratch:
-                for draft in plan.drafts:
-                    _stage(draft, Path(scratch, draft.name))
-                _check_free(home, [draft.name for draft in plan.drafts])
-                for draft in plan.drafts:
-                    home.adopt(Path(scratch, draft.name), draft.name)
+        with home.staging() as scratch:
+            for draft in plan.drafts:
+                _stage(draft, scratch / draft.name)
+            _check_free(home, [draft.name for draft in plan.drafts])
+            for draft in plan.drafts:
+                home.adopt(scratch / draft.name, draft.name)
     except OSError as error:
         raise disk.failure(home.agents, error) from None
     except sqlite3.Error as error:
@@ -146,7 +137,7 @@ def _note_prompt_limits(draft: Draft) -> None:
 
 
 def _stage(draft: Draft, folder: Path) -> None:
-    files = {"identity/SOUL.md": b"", **draft.files, "sessions/history.db": b""}
+    files = {**draft.files, "sessions/history.db": b""}
     bases: config.Changes = {
         ("knowledge", name, key): value
         for name, kb in draft.knowledge.items()
@@ -154,14 +145,14 @@ def _stage(draft: Draft, folder: Path) -> None:
     }
     if bases:
         files["agent.toml"] = config.edit_toml("", bases).encode()
-    for part in _FOLDERS:
-        disk.make_folder(folder / part)
     for path, data in files.items():
         disk.make_folder((file := folder / path).parent)
-        with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+        mode = 0o700 if path in draft.executables else 0o600
+        with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
+    lay_out(folder)
     with closing(sqlite3.connect(file := folder / "sessions/history.db")) as db, db:
         db.row_factory = sqlite3.Row
         migrate(db, file)

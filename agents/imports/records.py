@@ -4,7 +4,7 @@ import json
 import sqlite3
 import sys
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -52,10 +52,13 @@ def time(value: str, zone: ZoneInfo) -> datetime | None:
     try:
         if value.replace(".", "", 1).isdecimal():
             number = float(value)
-            return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
-        return clock.parse(value.replace(" UTC", "Z"), zone)
+            moment = datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
+        else:
+            moment = clock.parse(value.replace(" UTC", "Z"), zone)
     except (RetinueError, ValueError, OverflowError, OSError):
         return None
+    # The first and last years stand for "no time", and overflow in another zone.
+    return moment if MINYEAR < moment.year < MAXYEAR else None
 
 
 def load(source: Source, file: Path) -> object:

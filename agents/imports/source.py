@@ -102,7 +102,7 @@ class Source:
     def _why_left(self, entry: os.DirEntry[str]) -> str | None:
         if not _is_plain(entry):
             return report.LINKS
-        if _SETTINGS.fullmatch(entry.name):  # even one that was read for its paths or schedules
+        if is_settings(entry.name):  # even one that was read for its paths or schedules
             return report.SETTINGS
         if Path(entry) in self._taken or _HOLDS_NOTHING.fullmatch(entry.name):
             return None
@@ -149,6 +149,11 @@ class Source:
             if _database_files(file) == before:
                 return
         raise ValueError("it keeps changing. Stop the program that uses it, and import again")
+
+
+def is_settings(name: str) -> bool:
+    """Such a file is never copied, since it may hold secrets of any shape."""
+    return _SETTINGS.fullmatch(name) is not None
 
 
 def _database_files(file: Path) -> dict[Path, tuple[int, int]]:

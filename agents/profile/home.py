@@ -4,6 +4,9 @@ import io
 import os
 import re
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from dotenv import dotenv_values
 from retinue.agents.profile import config, disk, names
 from retinue.ipc.wire import RetinueError
 
+_STAGING = ".staging-"
 _GITIGNORE = """\
 # Safe to keep in git: everything but secrets, databases and what a running daemon writes.
 secrets.env
@@ -98,14 +102,30 @@ class Home:
         self.prepare()
         names.check_new("agent", name, disk.listing(self.agents))
         self._agent_settings.pop(name, None)
-        folder = self.agents / name
-        for part in ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"):
-            disk.make_folder(folder / part)
-        (folder / "identity" / "SOUL.md").touch(mode=0o600)
+        lay_out(folder := self.agents / name)
         return folder
 
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A folder out of sight, for agents on their way in or out. It waits for any other."""
+        self.prepare()
+        with disk.locked(self.agents):
+            self.clear_staging()
+            folder = Path(tempfile.mkdtemp(prefix=_STAGING, dir=self.agents))
+            try:
+                yield folder
+            finally:
+                _remove(folder)
+
+    def clear_staging(self) -> None:
+        """Remove what a killed daemon left. Only while nothing is being staged."""
+        for folder in self.agents.glob(f"{_STAGING}*"):
+            if not folder.is_symlink():
+                with suppress(OSError):  # what cannot be removed must not stop all later work
+                    _remove(folder)
+
     def adopt(self, staged: Path, name: str) -> Path:
-        """Make an agent of a folder that was prepared out of sight, on the same file system."""
+        """Make an agent of a folder that was prepared in `staging`."""
         names.check_new("agent", name, disk.listing(self.agents))
         self._agent_settings.pop(name, None)
         return staged.rename(self.agents / name)
@@ -122,19 +142,26 @@ class Home:
         folder = self.find(name)
         if self.settings.load().default_agent == name != "main":
             self.settings.edit({("default_agent",): None})
-        # Out of sight first, so that a crash leaves no half agent.
-        doomed = folder.rename(self.agents / f".deleted-{os.urandom(4).hex()}")
-        if doomed.is_symlink():
-            doomed.unlink()
-            return
-        for parent, folders, _ in os.walk(doomed):
-            for path in (Path(parent, child) for child in folders):
-                if not path.is_symlink():
-                    path.chmod(0o700)  # tools such as Go leave read-only folders behind
-        shutil.rmtree(doomed)
+        with self.staging() as out_of_sight:  # so that a crash leaves no half agent
+            folder.rename(out_of_sight / name)
 
     def _is_agent(self, name: str) -> bool:
         return names.is_name(name) and (self.agents / name).is_dir()
+
+
+def lay_out(folder: Path) -> None:
+    """What every new agent has."""
+    for part in ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"):
+        disk.make_folder(folder / part)
+    (folder / "identity" / "SOUL.md").touch(mode=0o600)
+
+
+def _remove(folder: Path) -> None:
+    for parent, folders, _ in os.walk(folder):
+        for path in (Path(parent, child) for child in folders):
+            if not path.is_symlink():
+                path.chmod(0o700)  # tools such as Go leave read-only folders behind
+    shutil.rmtree(folder)
 
 
 def _credential(name: str) -> str:

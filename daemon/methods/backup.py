@@ -9,8 +9,10 @@ from retinue.ipc.wire import RetinueError
 
 
 def _file(path: str) -> Path:
-    if not Path(path).is_absolute() or "\0" in path or Path(path).is_dir():
+    if not Path(path).is_absolute() or "\0" in path:
         raise RetinueError("invalid", f"Give the absolute path of a file, not {path!r}.")
+    if Path(path).is_dir():
+        raise RetinueError("invalid", f"{path} is a folder. Name a file, such as work.tar.gz.")
     return Path(path)
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from retinue.agents.backup.export import _Writer
 from tests.support.home import sent, wait_until
 from tests.support.standin import Gate, reply, tool
 
@@ -87,6 +88,33 @@ def test_export_follows_no_link_and_opens_no_special_file(agent, tmp_path):
     exported = agent.call("agent/export", name=agent.name, file=str(archive := tmp_path / "a"))
     assert len(exported["warnings"]) == 4
     assert b"canary" not in gzip.decompress(archive.read_bytes())
+
+
+def test_a_file_that_shrinks_as_it_is_read_costs_only_itself(tmp_path):
+    (log := tmp_path / "log").write_text("long" * 100)
+    (tmp_path / "note").write_text("whole")
+
+    class Truncating(io.BytesIO):
+        def write(self, data):
+            log.write_text("short")
+            return super().write(data)
+
+    with tarfile.open(fileobj=(archive := Truncating()), mode="w") as tar:
+        (writer := _Writer(tar, tmp_path)).add_all(["log", "note"])
+    assert ["log" in warning for warning in writer.left_out] == [True]
+    with tarfile.open(fileobj=io.BytesIO(archive.getvalue())) as tar:
+        assert tar.extractfile("agent/note").read() == b"whole"
+
+
+def test_what_a_kill_left_is_cleared_and_no_link_is_followed(agent, tmp_path):
+    (canary := tmp_path / "canary").write_text("kept")
+    (left := agent.path.parent / ".staging-killed").mkdir()
+    (left / "link").symlink_to(tmp_path)
+    (link := agent.path.parent / ".staging-link").symlink_to(tmp_path)
+    (agent.path.parent / "linked").symlink_to(tmp_path)
+    agent.call("agent/delete", name="linked")
+    assert list(agent.path.parent.glob(".staging-*")) == [link] and canary.exists()
+    link.unlink()
 
 
 def entry(name, type=tarfile.REGTYPE, linkname="", size=0):

@@ -241,9 +241,27 @@ def test_a_taken_name_stops_all_and_a_given_one_prefixes_the_rest(move):
 
 def test_a_failure_while_writing_leaves_no_agent(move):
     put(foreign.hermes(move.old), {"profiles/work/SOUL.md": "W"})
-    put(move.home.agents, {".importing-killed/hermes/identity/SOUL.md": SOUL})
+    put(move.home.agents, {".staging-killed/hermes/identity/SOUL.md": SOUL})
     plan = importer.plan(move.home, move.old, None)
     plan.drafts[1].files["memory/" + "x" * 300] = b"too long a name for any disk"
     with pytest.raises(RetinueError):
         importer.carry_out(move.home, plan)
     assert os.listdir(move.home.agents) == []
+
+
+def test_a_skills_scripts_still_run_and_its_settings_stay_behind(move):
+    beside = {"SKILL.md": "Brew.", "go.sh": "echo", "config.json": '{"pin": "canary"}'}
+    put(move.old, {"SOUL.md": SOUL} | {f"skills/tea/{name}": text for name, text in beside.items()})
+    (move.old / "skills/tea/go.sh").chmod(0o755)
+    move.run()
+    assert (move.agent / "skills/tea/go.sh").stat().st_mode & 0o777 == 0o700
+    assert move.left(report.SETTINGS) == ["skills/tea/config.json"] and not move.holds("canary")
+
+
+@pytest.mark.parametrize("never", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
+def test_a_time_that_stands_for_none_is_not_kept(move, never):
+    lines = ({"role": "user", "content": SAID, "timestamp": at} for at in (WHEN, never))
+    put(move.old, {"SOUL.md": SOUL, "sessions/a.jsonl": "\n".join(map(json.dumps, lines))})
+    move.run()
+    [transcript] = move.plan.drafts[0].transcripts.values()
+    assert transcript.messages[1].at == transcript.messages[0].at

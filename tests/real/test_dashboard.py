@@ -8,7 +8,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from tests.support.dashboard import dashboard
+from tests.support.dashboard import Site, dashboard
 from tests.support.home import wait_until
 
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
@@ -122,3 +122,16 @@ def test_a_script_in_a_transcript_is_text(browser, agent, api):
 def test_the_first_tab_stop_skips_to_the_content(browser):
     ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
     assert browser.switch_to.active_element.tag_name == "main"
+
+
+def test_a_stopped_daemon_stays_stopped_and_loses_no_edit(home, opened):
+    with dashboard(home, "-a", "main") as address:
+        site = Site(address)
+        assert site.root.endswith("/agents/main/") and Site(opened[1]).root not in site.root
+        home.stop()
+        page = site.get()
+        assert page.status == 503 and "retinue daemon start" in page.text
+        page = site.post("memory/edit", text="\r\nTea", base="")
+        assert (page.status, page.field("text"), home.pid) == (503, "\r\nTea", None)
+        home.run("daemon", "start")
+        assert "Saved as change" in site.post("memory/edit", text=page.field("text"), base="").text

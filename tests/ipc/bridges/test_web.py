@@ -1,58 +1,15 @@
 """The dashboard over HTTP, through the real daemon."""
 
-import html
-import http.client
 import re
 import socket
-from dataclasses import dataclass
-from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from tests.support.dashboard import dashboard
+from tests.support.dashboard import Site, dashboard
 from tests.support.standin import reply, tool
 
 MARKUP = '</textarea><script>alert(1)</script><img src="//x.invalid/a"> [a](javascript:alert(1))'
 LISTS = ("", "identity", "roles", "memory", "changes", "sessions", "knowledge", "tasks", "inbox")
-
-
-@dataclass
-class Page:
-    status: int
-    headers: object
-    html: str
-
-    @property
-    def text(self):
-        return " ".join(html.unescape(re.sub("<[^>]*>", "", self.html)).split())
-
-    def field(self, name):
-        """As a browser would send it."""
-        found = re.search(f'name="{name}"(?: value="([^"]*)"|[^>]*>\n?([^<]*)</text)', self.html)
-        return html.unescape(found[1] or found[2] or "").replace("\n", "\r\n")
-
-
-class Site:
-    def __init__(self, address):
-        self.address = address
-        self.host, self.root = urlsplit(address)[1:3]
-
-    def ask(self, method, path, body=None, **headers):
-        connection = http.client.HTTPConnection(self.host)
-        kind = {"Content-Type": "application/x-www-form-urlencoded"}
-        path = path if path.startswith("/") else self.root + path
-        connection.request(method, path, body, kind | headers)
-        with connection.getresponse() as response:
-            page = Page(response.status, response.headers, response.read().decode())
-        connection.close()
-        return page
-
-    def get(self, path="", **headers):
-        return self.ask("GET", path, **headers)
-
-    def post(self, path, /, **fields):
-        page = self.ask("POST", path, urlencode(fields), Origin=f"http://{self.host}")
-        return self.get(page.headers["Location"]) if page.status == 303 else page
 
 
 @pytest.fixture(scope="module")
@@ -217,19 +174,6 @@ def test_a_broken_agent_is_named_and_hides_no_other(front, new_agent):
     page = front.get()
     assert page.status == 200 and sound.name in page.text and "history.db" in page.text
     assert "history.db" in front.get(f"agents/{broken.name}/sessions").text
-
-
-def test_a_stopped_daemon_stays_stopped_and_loses_no_edit(home, front):
-    with dashboard(home, "-a", "main") as address:
-        site = Site(address)
-        assert site.root.endswith("/agents/main/") and front.root not in site.root
-        home.stop()
-        page = site.get()
-        assert page.status == 503 and "retinue daemon start" in page.text
-        page = site.post("memory/edit", text="\r\nTea", base="")
-        assert (page.status, page.field("text"), home.pid) == (503, "\r\nTea", None)
-        home.run("daemon", "start")
-        assert "Saved as change" in site.post("memory/edit", text=page.field("text"), base="").text
 
 
 def test_a_port_that_cannot_be_had_is_explained(shared_home):

@@ -4,12 +4,15 @@ import contextlib
 import ctypes
 import functools
 import gc
+import sys
 
 _M_ARENA_MAX = -8
 
 
-def share() -> None:
-    """glibc would give each database's thread a heap of its own, and never take it back."""
+def prepare() -> None:
+    # The HTTP client loads trio whenever it is installed, though we run on asyncio.
+    sys.modules.setdefault("trio", None)  # type: ignore[arg-type]
+    # glibc would give each database's thread a heap of its own, and never take it back.
     with contextlib.suppress(AttributeError):  # another C library
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def main() -> int:
     os.umask(0o077)
-    heap.share()
+    heap.prepare()
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 8192), ceiling))
     manager = Manager.from_environment()
@@ -32,6 +32,7 @@ def main() -> int:
         home.settings.load()
         home.prepare()
         with claim.take(home.path, manager.listener) as claimed:
+            home.clear_staging()
             logs.configure(home, to_journal=manager.journal)
             asyncio.run(_run(home, claimed, manager))
     except OSError as error:

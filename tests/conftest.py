@@ -5,6 +5,7 @@ import pytest
 
 from retinue.ipc.wire import RetinueError
 from tests.support.home import AgentUnderTest, Home, wait_until
+from tests.support.launcher import Launcher
 from tests.support.standin import StandIn
 
 _numbers = itertools.count(1)
@@ -67,8 +68,14 @@ def agent(new_agent):
     return new_agent()
 
 
+@pytest.fixture(scope="session")
+def launcher():
+    with Launcher() as launcher:
+        yield launcher
+
+
 @pytest.fixture
-def home(tmp_path, api):
+def home(tmp_path, api, launcher):
     """A home of the test's own, for tests that stop the daemon or change what agents share."""
-    with Home(tmp_path / "user", api) as home:
+    with Home(tmp_path / "user", api, launcher) as home:
         yield home

@@ -130,7 +130,9 @@ def _as_letter(character: str) -> str:
 
 
 # Each turn asks for the same few, and making a Path costs more than reading the file.
-_join = lru_cache(maxsize=128)(Path.joinpath)
+@lru_cache(maxsize=128)
+def _join(folder: Path, path: str) -> Path:
+    return folder / path
 
 
 def _as_spelled(name: str, present: list[str]) -> str:

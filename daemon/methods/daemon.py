@@ -60,7 +60,7 @@ async def status(call: Call, params: Params) -> api.Status:
         socket=daemon.socket,
         uptime=round(time.monotonic() - daemon.started, 3),
         turns=[
-            api.RunningTurn(agent=turn.agent, session=turn.session, turn=turn.id)
+            {"agent": turn.agent, "session": turn.session, "turn": turn.id}
             for turn in daemon.turns.running.values()
         ],
         runs=[

@@ -1,6 +1,7 @@
 """Measure Retinue against its targets. The exit status is 1 if one is missed."""
 
 import argparse
+import shutil
 import sys
 
 from tests.bench import footprint, growth, prompts, search, streams, turns
@@ -56,6 +57,10 @@ MEASURES = {
         turns.knowledge_query,
         Target("Knowledge-base query with one tool call", "ms", 3, "Python importing asyncio"),
     ),
+    "kb-search": (
+        growth.beside_ripgrep,
+        Target("A query that searches 10,000 files", "ms", 1, "ripgrep and a second"),
+    ),
     "search": (
         search.long_history,
         Target("Search of 100,000 messages", "ms", 3, "a bare FTS5 query"),
@@ -84,6 +89,9 @@ def main():
     all_met = True
     for name in names:
         measure, target = MEASURES[name]
+        if measure is growth.beside_ripgrep and not shutil.which("rg"):
+            print(f"| {target.what} | not run: ripgrep is not installed | | | | |")
+            continue
         with scratch_home() as home:
             figure = measure(home)
         print(target.row(figure), flush=True)

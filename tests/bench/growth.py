@@ -2,9 +2,10 @@
 
 import itertools
 import random
+import subprocess
 from statistics import median
 
-from tests.bench.figures import Figure, timed
+from tests.bench.figures import Figure, side_by_side, timed
 from tests.bench.rig import peak_megabytes
 
 WORDS = [f"word{number}" for number in range(5000)]
@@ -55,6 +56,13 @@ def length(daemon, folder, scale):
 def _fill(folder, count):
     for number in range(count):
         (folder / f"{number}.md").write_text(_prose(400, number))
+
+
+def beside_ripgrep(home):
+    use = files(home.connect(), folder := home.path / "agents/main", 10)
+    command = ["rg", "-i", "-w", "-e", "word1", "-e", "word2", folder / "knowledge/kb"]
+    figure = side_by_side(use, lambda: subprocess.check_output(command), rounds=7, warm_up=1)
+    return Figure(figure.value, figure.baseline + 1000)
 
 
 def tenfold(prepare):

@@ -2,18 +2,15 @@
 
 import os
 import random
-import select
 import signal
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from tests.crashes.workload import Workload, respond
-from tests.support.home import PATIENCE, Home, wait_until
+from tests.support.home import Home, wait_until
+from tests.support.launcher import Launcher
 from tests.support.standin import StandIn
 
 LONGEST_LIFE = 0.8
@@ -25,45 +22,30 @@ def survive(kills, seed):
     with (
         tempfile.TemporaryDirectory() as folder,
         StandIn(record=False) as api,
+        Launcher() as launcher,
         Home(folder, api) as home,
-        subprocess.Popen(
-            [sys.executable, "-I", Path(__file__).with_name("launcher.py")],
-            env=home.env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-        ) as launcher,
     ):
         api.responder = respond
         agents = [Workload(home, name) for name in ("ada", "bo", "cy")]
-        try:
-            pid = _start(launcher)
+        pid = launcher.start(home.env)
+        wait_until(lambda: home.pid)
+        for agent in agents:
+            agent.prepare()
+        for _ in range(kills):
+            _work_until_killed(agents, pid, dice)
+            _check_nothing_is_left(launcher, agents)
+            if dice.random() < 0.2:  # and once more, while it starts and recovers
+                pid = launcher.start(home.env)
+                time.sleep(dice.uniform(0, 0.08))
+                os.kill(pid, signal.SIGKILL)
+                _check_nothing_is_left(launcher, agents)
+            pid = launcher.start(home.env)
             wait_until(lambda: home.pid)
             for agent in agents:
-                agent.prepare()
-            for _ in range(kills):
-                _work_until_killed(agents, pid, dice)
-                _check_nothing_is_left(launcher, agents)
-                if dice.random() < 0.2:  # and once more, while it starts and recovers
-                    pid = _start(launcher)
-                    time.sleep(dice.uniform(0, 0.08))
-                    os.kill(pid, signal.SIGKILL)
-                    _check_nothing_is_left(launcher, agents)
-                pid = _start(launcher)
-                wait_until(lambda: home.pid)
-                for agent in agents:
-                    agent.check_daemon()
-                assert api.rejected == []
-            assert " ERROR " not in home.log, home.log
-        finally:
-            home.stop()
-            launcher.communicate(timeout=PATIENCE)
+                agent.check_daemon()
+            assert api.rejected == []
+        assert " ERROR " not in home.log, home.log
     return sum((agent.acknowledged for agent in agents), Counter(kills=kills))
-
-
-def _start(launcher):
-    launcher.stdin.write(b"\n")
-    return int(launcher.stdout.readline())
 
 
 def _work_until_killed(agents, pid, dice):
@@ -77,7 +59,6 @@ def _work_until_killed(agents, pid, dice):
 
 
 def _check_nothing_is_left(launcher, agents):
-    assert select.select([launcher.stdout], [], [], PATIENCE)[0], "a process remains"
-    assert launcher.stdout.readline() == b"none left\n"
+    launcher.wait_until_none_is_left()
     for agent in agents:
         agent.check_disk()

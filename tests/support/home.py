@@ -35,7 +35,7 @@ def is_alive(pid):
 class Home:
     """`with Home(folder, api) as home:` stops its daemon afterwards, whoever started it."""
 
-    def __init__(self, folder, api=None, **variables):
+    def __init__(self, folder, api=None, launcher=None, **variables):
         self.user = Path(folder)
         self.path = self.user / "retinue"
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -51,6 +51,7 @@ class Home:
             **variables,
         }
         self._connections = []
+        self._launcher = launcher
 
     def __enter__(self):
         return self
@@ -80,7 +81,10 @@ class Home:
 
     def connect(self, agent=None):
         """A raw connection. Starts the daemon if need be."""
-        if self.pid is None:
+        if self.pid is None and self._launcher:
+            self._launcher.start(self.env)
+            wait_until(lambda: self.pid)
+        elif self.pid is None:
             self.run("daemon", "start")
         self._connections.append(connection := Connection(self.socket, agent))
         return connection

@@ -263,7 +263,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._serve(r"/v1/models/([^?]+).*", self.server.api._describe)
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers["content-length"]))
+        raw = self.rfile.read(length := int(self.headers["content-length"]))
+        if len(raw) < length:
+            raise ConnectionError("the client died in mid-request")
         self.body = json.loads(raw)
         answer = partial(self.server.api._answer, self.body, len(raw), "beta=true" in self.path)
         self._serve(r"/v1/messages(?:\?.*)?", answer)

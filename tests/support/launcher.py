@@ -1,0 +1,63 @@
+"""Real daemons, one after another, as forks of one process, which spares each the imports.
+
+That process is a subreaper. It inherits whatever a killed daemon leaves, so its having no children
+is proof that nothing remains.
+"""
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+
+
+class Launcher:
+    def __enter__(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", __file__], env={"LANG": "C.UTF-8"}, cwd="/", **pipes
+        )
+        self._started = False
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate(timeout=30)
+
+    def start(self, env):
+        """The new daemon's id. It may not be listening yet."""
+        self.wait_until_none_is_left()
+        self._process.stdin.write(json.dumps(env).encode() + b"\n")
+        self._started = True
+        return int(self._process.stdout.readline())
+
+    def wait_until_none_is_left(self):
+        if self._started:
+            assert select.select([self._process.stdout], [], [], 30)[0], "a process remains"
+            assert self._process.stdout.readline() == b"none left\n"
+            self._started = False
+
+
+def _serve():
+    import retinue.agents.backends.anthropic  # noqa: F401
+    from retinue.agents.sandbox.kernel import become_subreaper
+    from retinue.daemon.main import main
+
+    become_subreaper()
+    while line := sys.stdin.readline():
+        if (pid := os.fork()) == 0:
+            os.dup2(os.open(os.devnull, os.O_RDWR), 0)
+            os.dup2(0, 1)
+            os.environ.update(json.loads(line))
+            time.tzset()
+            os._exit(main())
+        print(pid, flush=True)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+        print("none left", flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -44,10 +44,11 @@ def record(
     after: bytes | None,
     author: Author,
     folder: str | None = None,
+    new_folder: str | None = None,
 ) -> Change:
     cursor = db.execute(
-        "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (status, at := now(), at, path, folder, *vars(author).values(), before, after),
+        "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (status, at := now(), at, path, folder, *vars(author).values(), before, after, new_folder),
     )
     return get(db, cursor.lastrowid or 0)
 
@@ -76,6 +77,13 @@ def expect(db: Db, id: int, verb: str, *statuses: Status) -> Change:
 def contents(db: Db, id: int) -> tuple[bytes | None, bytes | None]:
     before, after = db.execute("SELECT before, after FROM changes WHERE id = ?", (id,)).fetchone()
     return before, after
+
+
+def new_folder(db: Db, id: int) -> str | None:
+    made: str | None = db.execute("SELECT new_folder FROM changes WHERE id = ?", (id,)).fetchone()[
+        0
+    ]
+    return made
 
 
 def set_contents(db: Db, id: int, before: bytes | None, after: bytes | None) -> None:

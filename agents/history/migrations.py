@@ -62,7 +62,8 @@ MIGRATIONS = (
         comment TEXT,
         run TEXT,
         before BLOB,
-        after BLOB
+        after BLOB,
+        new_folder TEXT                            -- the outermost one made for it; undo removes it
     );
     CREATE INDEX changes_by_status ON changes (status, settled);
 

@@ -11,8 +11,6 @@ from retinue.agents.knowledge.workers import FileChange, Folder
 from retinue.agents.profile.profile import Profile
 from retinue.agents.scope import Scope
 
-_NEW_FOLDER = "Made the folder "  # a change's comment, from which undo learns what to remove
-
 
 class RunJournal:
     """One run's changes, which are undone together."""
@@ -26,17 +24,15 @@ class RunJournal:
 
     async def keep(self, change: FileChange) -> None:
         profile = self._scope.profile
-        author = replace(
-            self._author, comment=change.new_folder and _NEW_FOLDER + change.new_folder
-        )
         row = await profile.db.run(
             changes.record,
             "applied",
             change.path,
             change.before,
             change.after,
-            author,
+            self._author,
             self._folder,
+            change.new_folder,
         )
         self._kept.append(row := located(profile, row))
         self._scope.changes.append(row)
@@ -63,5 +59,5 @@ def located(profile: Profile, change: Change) -> Change:
 
 
 def file_change(db: Db, change: Change) -> FileChange:
-    new_folder = change.comment and change.comment.removeprefix(_NEW_FOLDER)
+    new_folder = changes.new_folder(db, change.id)
     return FileChange(change.path, *changes.contents(db, change.id), new_folder)

@@ -1,15 +1,23 @@
 """The real `claude` and `opencode`, confined, against the stand-in and with only loopback."""
 
+import asyncio
+import json
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tomlkit
 
+from retinue.agents.backends.cli.backend import CliBackend
+from retinue.agents.backends.cli.opencode import OpenCode
+from retinue.agents.messages import Lease, Message, Request, Text, ToolResult, ToolSpec
+from retinue.agents.sandbox.supervisor import Supervisor
+from retinue.agents.settings import Settings
 from tests.real import test_mcp
 from tests.support.api_rules import spoken
-from tests.support.home import AgentUnderTest, Home, sent, system_of, wait_until
+from tests.support.home import AgentUnderTest, Home, is_alive, sent, system_of, wait_until
 from tests.support.standin import Gate, http_error, reply, thinking, tool
 
 PREFIXES = {"claude-cli": "mcp__retinue__", "opencode": "retinue_"}
@@ -131,6 +139,52 @@ def test_a_cancel_leaves_no_process_and_no_state(agent):
     assert agent.result(sending)["status"] == "cancelled"
     assert not agent.processes() and not list(agent.states.iterdir())
     assert agent.call("usage/show")["rows"][0]["cost"] > 0
+
+
+class WithLanguageServer(OpenCode):
+    """Has it start what Retinue keeps off: here a server that detaches, and ignores signals."""
+
+    def command(self, job):
+        (job.state / "script.sh").write_text("true\n")
+        stay = f"trap '' TERM HUP INT; echo $$ > {job.state}/pid; exec sleep 120"
+        server = {"command": ["setsid", "--fork", "sh", "-c", stay], "extensions": [".sh"]}
+        config = {"lsp": {"stubborn": server}, "permission": {"read": "allow"}}
+        command = super().command(job)
+        return replace(command, env={**command.env, "OPENCODE_CONFIG_CONTENT": json.dumps(config)})
+
+
+class Unmetered:
+    async def check(self, *_):
+        pass
+
+    record = check
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_language_server_that_opencode_started_ends_with_the_run(api, tmp_path, cancelled):
+    settings = Settings(cli={"opencode": str(test_mcp.program("opencode"))})
+    secrets = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": api.url}
+    backend = CliBackend(WithLanguageServer(), Supervisor(tmp_path / "home"), settings, secrets)
+    state, ignore = tmp_path / "session/state", lambda _: None
+    api.script(reply(tool("read", filePath=str(state / "script.sh"))), reply(gate := Gate(), "ok"))
+
+    async def turn():
+        async with backend.open(Lease("cheap", ignore, Unmetered(), state.parent)) as model:
+            tools = [ToolSpec("unused", "Unused.", {"type": "object", "properties": {}})]
+            request = Request("Be brief.", [Message("user", (Text("Read it."),))], tools)
+            said = Message("assistant", (await model.respond(request, ignore)).blocks)
+            file = state / "pid"
+            pid = await asyncio.to_thread(wait_until, lambda: file.exists() and file.read_text())
+            assert await asyncio.to_thread(gate.reached.wait, 90) and is_alive(int(pid))
+            if not cancelled:
+                gate.open()
+                result = Message("user", (ToolResult(said.calls[0].id, "Read."),))
+                request = replace(request, messages=[*request.messages, said, result])
+                assert (await model.respond(request, ignore)).blocks == (Text("ok"),)
+            return int(pid)
+
+    assert not is_alive(asyncio.run(turn()))
+    assert len(api.requests) == 2
 
 
 def test_a_refused_key_says_what_to_do(agent):

@@ -23,6 +23,7 @@ from retinue.agents.messages import (
     Message,
     Model,
     ModelInfo,
+    Notice,
     Reply,
     Request,
     Text,
@@ -139,7 +140,9 @@ class _CliModel:
         except RetinueError as error:
             if not resumed or process.has_spoken or error.kind != "crashed":
                 raise
-        return await self._begin(request, emit)  # it has lost the session, or cannot read it
+        name = self._program.dialect.program
+        emit(Notice(f"{name} could not resume, so it gets the stored history. Nothing is lost."))
+        return await self._begin(request, emit)
 
     async def _record(self, process: Process) -> None:
         while charges := process.reader.charges:

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retinue.agents.backends.cli.dialect import TOKEN_VARIABLE, Command, Job, Login, Prompt
-from retinue.agents.backends.cli.program import Program
+from retinue.agents.backends.cli.program import Program, last_words
 from retinue.agents.backends.cli.toolserver import ToolServer
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.messages import Emit, Event, Reply, Request, ToolResult
@@ -18,7 +17,6 @@ from retinue.ipc.wire import Json, RetinueError
 
 _INTERRUPT_SECONDS = 1
 _EXIT_SECONDS = 15
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class Process:
                 case CallFailed():
                     raise self._explain(news)
                 case _ if not self._has_tools:
-                    raise self._crash("did not load Retinue's tools")
+                    raise self._program.crash("did not load Retinue's tools")
                 case Reply():
                     self.has_spoken = True
                     return news
@@ -114,13 +112,13 @@ class Process:
             self._life.result()
 
     async def _live(self) -> None:
-        ending = self._crash("could not be followed")
+        ending = self._program.crash("could not be followed")
         try:
             ending = await self._work()
         except RetinueError as error:
             ending = error
         except OSError as error:
-            ending = self._crash(f"could not start ({error.strerror})")
+            ending = self._program.crash(f"could not start ({error.strerror})")
         finally:
             self._run = None
             self._news.put_nowait(ending)
@@ -139,8 +137,8 @@ class Process:
                     await self._follow(run)
                     status = await run.wait()
         self._exited_well = self.reader.finished and not status
-        last_words = " ".join(_COLOUR.sub("", run.stderr).split())[-400:]
-        return self._crash(f"ended without an answer ({last_words or f'exit status {status}'})")
+        stderr = self._without_secrets(run.stderr)  # first, or the cut could leave half of one
+        return program.crash(f"ended without an answer ({last_words(stderr, status)})")
 
     def _command(self, given: Path, state: Path, url: str) -> Command:
         order, dialect = self._order, self._program.dialect
@@ -196,12 +194,6 @@ class Process:
             return RetinueError("auth", f"{dialect.program} could not log in ({detail}). {remedy}")
         remedy = f"Try again; if it keeps failing, check the network, and update {dialect.program}."
         return failure.explain(order.model, remedy)
-
-    def _crash(self, how: str) -> RetinueError:
-        program = self._program
-        return RetinueError(
-            "crashed", f"{program.dialect.program} {how}. {program.advice_after_crash}"
-        )
 
     def _without_secrets(self, text: str) -> str:
         return text.replace(self._order.login.secret, "…").replace(self._server.token, "…")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,13 @@ from retinue.ipc.wire import MAX_LINE, RetinueError
 
 # Where their own installers put them. A service's PATH has neither.
 _INSTALLED = ("~/.local/bin", "~/.opencode/bin")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
 class Program:
     dialect: Dialect
-    file: Path
+    file: Path  # as found, since a version manager's link acts on the name that it is run by
     settings: Settings
     supervisor: Supervisor
 
@@ -34,9 +36,10 @@ class Program:
             raise RetinueError(
                 "not_found",
                 f"There is no program {wanted}. Install it with `npm install -g {dialect.package}`"
-                f", or give its full path as cli.{name} in config.toml.",
+                f". If `which {name}` finds it, the daemon has another PATH: give that full path "
+                f"as cli.{name} in config.toml.",
             )
-        return cls(dialect, Path(found).resolve(), settings, supervisor)
+        return cls(dialect, Path(found).absolute(), settings, supervisor)
 
     def launch(self, command: Command, given: Path, state: Path, env: Mapping[str, str]) -> Launch:
         limits = self.settings.limits
@@ -44,7 +47,7 @@ class Program:
             self.dialect.program,
             [str(self.file), *command.arguments],
             state,
-            Policy((self.file, given), (state,), network=True, own_proc=True),
+            Policy((self.file.resolve(), given), (state,), network=True, own_proc=True),
             Limits(limits.run_seconds, limits.run_memory_mb * 2**20, MAX_LINE),
             {**_proxy(), **command.env, **env},
         )
@@ -63,15 +66,21 @@ class Program:
         finished = await self.supervisor.run(self.launch(command, given, state, {}))
         text = finished.output.decode(errors="replace").strip()
         if finished.status:
-            raise RetinueError(
-                "crashed", f"{self.file} failed ({text[-400:]}). {self.advice_after_crash}"
-            )
+            raise self.crash(f"failed ({last_words(text, finished.status)})")
         return text
 
-    @property
-    def advice_after_crash(self) -> str:
+    def crash(self, how: str) -> RetinueError:
         name = self.dialect.program
-        return f"Update {name}, and check that cli.{name} is the program itself, not a wrapper."
+        return RetinueError(
+            "crashed",
+            f"{name} {how}. If {self.file} is a wrapper, set cli.{name} in config.toml to the "
+            f"program itself: `asdf which {name}` prints it, as do mise and volta. "
+            f"Otherwise update {name}.",
+        )
+
+
+def last_words(output: str, status: int) -> str:
+    return " ".join(_COLOUR.sub("", output).split())[-400:] or f"exit status {status}"
 
 
 def _proxy() -> dict[str, str]:

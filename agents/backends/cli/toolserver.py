@@ -23,7 +23,7 @@ OnCall = Callable[[str, Json, Json], asyncio.Future[ToolResult]]
 _PROTOCOL = "2025-06-18"
 _REQUEST_SECONDS = 10
 _KEEPALIVE_SECONDS = 15
-_MAX_CONNECTIONS = 128
+_MAX_STRANGERS = 128
 # Or claude puts a long result in a file, which the model has no tool to read.
 _WHOLE_RESULTS = {"anthropic/maxResultSizeChars": 500_000}
 
@@ -44,6 +44,7 @@ class ToolServer:
         self._on_listed = on_listed
         self._on_call = on_call
         self._connections: set[asyncio.Task[None]] = set()
+        self._strangers: list[asyncio.StreamWriter] = []  # yet to show the secret, oldest first
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
@@ -57,9 +58,10 @@ class ToolServer:
                 connection.cancel()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._connections) >= _MAX_CONNECTIONS:
-            writer.close()
-            return
+        # The oldest gives way, so that idle connections cannot keep the run from its tools.
+        if len(self._strangers) >= _MAX_STRANGERS:
+            self._strangers.pop(0).close()
+        self._strangers.append(writer)
         self._connections.add(connection := asyncio.create_task(self._serve(reader, writer)))
         connection.add_done_callback(self._connections.discard)
         connection.add_done_callback(lambda _: writer.close())
@@ -68,16 +70,23 @@ class ToolServer:
         with contextlib.suppress(OSError, EOFError):
             try:
                 async with asyncio.timeout(_REQUEST_SECONDS):
-                    message = await self._receive(reader)
+                    message = await self._receive(reader, writer)
             except _Refused as refusal:
                 writer.write(_head(refusal.status))
             else:
                 await self._answer(message, writer)
             await writer.drain()
 
-    async def _receive(self, reader: asyncio.StreamReader) -> object:
+    async def _head_of(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
         try:
-            start, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
+            return await reader.readuntil(b"\r\n\r\n")
+        finally:
+            with contextlib.suppress(ValueError):  # it has given way
+                self._strangers.remove(writer)
+
+    async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> object:
+        try:
+            start, _, rest = (await self._head_of(reader, writer)).partition(b"\r\n")
             headers = http.client.parse_headers(io.BytesIO(rest))
             shown = headers.get("authorization", "").encode(errors="replace")
             if not hmac.compare_digest(shown, f"Bearer {self.token}".encode()):

@@ -1,16 +1,19 @@
 """What the CLI backends share, against a mimic. tests/real has the programs themselves."""
 
+import asyncio
 import json
 import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import tomlkit
 
 from retinue.agents.backends import resume
 from retinue.agents.backends.cli import handover
+from retinue.agents.backends.cli.toolserver import ToolServer
 from retinue.agents.messages import Message, Text, ToolCall, ToolResult
 from tests.support.home import is_alive, sent
 from tests.support.standin import MODELS
@@ -71,6 +74,7 @@ def test_state_is_resumed_only_while_it_matches_the_session(agent, configure, ap
     assert goes_on()["resumed"]
     (state / "state/transcript").unlink()
     assert "rooibos" in goes_on()["prompt"]
+    assert "could not resume" in agent.texts("warning")[0]
 
     agent.call("memory/forget", text="rooibos")
     assert not state.exists()
@@ -113,6 +117,46 @@ def test_a_missing_program_or_key_says_what_to_do(agent, configure, tmp_path):
     configure("opencode", model={"cheap": "open-router/some/model"})
     error = agent.fails("chat/send", text="Hi")
     assert error.kind == "auth" and "OPEN_ROUTER_API_KEY" in str(error)
+
+
+def test_a_link_is_run_by_its_own_name_and_a_wrapper_is_named(agent, configure, mimic, tmp_path):
+    (link := tmp_path / "claude").symlink_to(mimic)
+    configure(program=link)
+    assert ask(agent, "Hi")["prompt"].endswith("Hi")
+
+    # As mise and volta do it: one program, which acts on its name.
+    (manager := tmp_path / "manager").write_text(f'#!/bin/sh\necho "as ${{0##*/}}" >&2; {mimic}')
+    manager.chmod(0o700)
+    link.unlink()
+    link.symlink_to(manager)
+    error = str(agent.fails("chat/send", text="Hi"))
+    assert "as claude" in error and f"If {link} is a wrapper" in error
+
+
+def test_no_part_of_the_key_is_left_in_a_crashs_last_words(agent, configure, tmp_path):
+    (program := tmp_path / "claude").write_text(
+        '#!/bin/sh\nprintf "$ANTHROPIC_API_KEY%0396d" 0 >&2; exit 1'
+    )
+    program.chmod(0o700)
+    configure(program=program)
+    assert "(…000" in str(agent.fails("chat/send", text="Hi"))
+
+
+async def test_idle_connections_cannot_keep_a_run_from_its_tools():
+    server = ToolServer([], lambda: None, None)
+    async with server.listening() as url, asyncio.timeout(5):
+        address = "127.0.0.1", urlsplit(url).port
+        connections = [await asyncio.open_connection(*address) for _ in range(140)]
+        (oldest, _), *_, (reader, writer) = connections
+        body = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
+        head = f"Authorization: Bearer {server.token}\r\nContent-Length: {len(body)}"
+        try:
+            writer.write(f"POST /mcp HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+            assert b'"tools"' in await reader.read()
+            assert await oldest.read() == b""
+        finally:
+            for _, writer in connections:
+                writer.close()
 
 
 def test_models_are_listed_where_the_backend_can(agent, configure, api):

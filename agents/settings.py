@@ -5,7 +5,16 @@ from string import Template
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from retinue.agents.clock import machine_zone
 from retinue.agents.messages import Tier
@@ -18,7 +27,8 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-Folder = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+Location = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/]\S*$")]
 
 
 def _known_zone(name: str) -> str:
@@ -35,11 +45,27 @@ def _identity_file(name: str) -> str:
     raise ValueError(f"{name!r} is not one of {', '.join(IDENTITY_FILES)}")
 
 
+def _no_number(value: object) -> object:
+    if isinstance(value, int | float):  # 8 would be read as eight seconds past midnight
+        raise ValueError('write a time of day, such as "08:00"')
+    return value
+
+
 Zone = Annotated[str, AfterValidator(_known_zone)]
+TimeOfDay = Annotated[time, BeforeValidator(_no_number)]
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    # Not `strict`, which would also refuse the environment's numbers, since they are text.
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_no_number(cls, given: object, read: ValidatorFunctionWrapHandler) -> object:
+        value = read(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError("write a number, not true or false")
+        return value
 
 
 class ModelSettings(Table):
@@ -83,9 +109,9 @@ class LocalSettings(Table):
 
 
 class CliSettings(Table):
-    claude: str = Field("claude", pattern=r"^[^\x00]+$")
+    claude: Location = "claude"
     """The program of the `claude-cli` backend: a name on `PATH`, or a full path."""
-    opencode: str = Field("opencode", pattern=r"^[^\x00]+$")
+    opencode: Location = "opencode"
     """The program of the `opencode` backend."""
 
 
@@ -134,13 +160,13 @@ class KnowledgeBase(Table):
 class McpServer(Table):
     command: tuple[Argument, ...] = ()
     """A stdio server's program and arguments. No shell reads them."""
-    url: str | None = Field(None, pattern=r"^https?://[^\s/]\S*$")
+    url: Url | None = None
     """A Streamable HTTP server's address, in place of `command`."""
-    programs: tuple[Folder, ...] = ()
+    programs: tuple[Location, ...] = ()
     """Installations outside `/usr` that it runs from. They are readable, and on its `PATH`."""
-    read: tuple[Folder, ...] = ()
+    read: tuple[Location, ...] = ()
     """Folders that it may read. A relative path starts at the agent's own folder."""
-    write: tuple[Folder, ...] = ()
+    write: tuple[Location, ...] = ()
     """Folders that it may read and write."""
     network: bool = False
     """Whether it may use the network."""
@@ -175,9 +201,9 @@ class IdentitySettings(Table):
 class NotificationSettings(Table):
     per_day: int = Field(3, gt=0)
     """How many one agent may send in a day. The rest wait for the digest."""
-    digest: time = time(8)
+    digest: TimeOfDay = time(8)
     """When minor and excess notifications are sent, as one."""
-    quiet_hours: tuple[time, time] | None = None
+    quiet_hours: tuple[TimeOfDay, TimeOfDay] | None = None
     """From and until, such as `["22:00", "07:30"]`."""
     command: tuple[str, ...] | None = Field(None, min_length=1)
     """A program and its options, run with a title and the text. Not for `agent.toml`."""
@@ -186,7 +212,7 @@ class NotificationSettings(Table):
 class TelegramSettings(Table):
     owner: int | None = Field(None, gt=0)
     """The id of the paired account. `retinue telegram pair` sets it. Not for `agent.toml`."""
-    api_url: str = Field("https://api.telegram.org", pattern=r"^https?://[^\s/]\S*$")
+    api_url: Url = "https://api.telegram.org"
     """The Bot API server, if you host your own. Not for `agent.toml`."""
 
 

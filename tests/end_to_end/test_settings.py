@@ -45,6 +45,10 @@ def test_a_bad_variable_is_named_and_exits_78(home, variable, value):
     [
         ("[model]\nteir = 'cheap'", "model.teir"),
         ("[limits]\nsteps = 0", "limits.steps"),
+        ("[limits]\nsteps = true", "limits.steps"),
+        ("[caps]\ndaily_cost = false", "caps.daily_cost"),
+        ("[notifications]\ndigest = 8", "notifications.digest"),
+        ("[notifications]\nquiet_hours = [22, 7]", "notifications.quiet_hours"),
         ("timezone = 'Mars/Olympus'", "timezone"),
         ("default_agent = 'main'", "config.toml"),
         ("\n[model\n", "line 2"),

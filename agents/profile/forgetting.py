@@ -5,6 +5,7 @@ Purging erases the fact from those too.
 """
 
 import contextlib
+import json
 import os
 from dataclasses import dataclass, replace
 from typing import Any
@@ -77,7 +78,7 @@ def forget(
     versions, transcripts = _versions_with(db, fact), _messages_with(db, fact)
     held_by = [*transcripts.values(), *_noted(db, fact), *(_sending(db, fact) if dry_run else ())]
     if purge and not dry_run:
-        _purge(db, fact, versions, transcripts)
+        _purge(db, fact, versions)
     return Forgotten(lines, versions, list(dict.fromkeys(held_by)), purge and not dry_run)
 
 
@@ -157,10 +158,11 @@ def _messages_with(db: Db, fact: Fact) -> dict[int, str]:
 
 
 def _noted(db: Db, fact: Fact) -> list[str]:
-    """The sessions whose audit entries, runs or notifications hold it."""
+    """The sessions whose audit entries, runs, notifications or attachments' names hold it."""
     rows = db.execute(
         "SELECT session, detail FROM audit UNION ALL SELECT session, text FROM runs"
         " UNION ALL SELECT session, text FROM notifications"
+        " UNION ALL SELECT session, value FROM messages, json_each(attachments)"
     )
     return [session for session, text in rows if session and fact.is_in(text)]
 
@@ -177,13 +179,16 @@ def _cut(fact: Fact, content: bytes | None) -> bytes | None:
     return content
 
 
-def _purge(db: Db, fact: Fact, versions: list[int], messages: dict[int, str]) -> None:
+def _purge(db: Db, fact: Fact, versions: list[int]) -> None:
     for id in versions:
         before, after = changes.contents(db, id)
         changes.set_contents(db, id, _cut(fact, before), _cut(fact, after))
-    for session in set(messages.values()):  # a title is the start of a message, cut anywhere
-        if fact.is_in(db.execute(_FIRST_WORDS, (session,)).fetchone()[0]):
+    for session, text, name in db.execute(_FIRST_WORDS).fetchall():
+        if fact.is_in(text.strip() or name):  # a title is the start of that, cut anywhere
             sessions.update(db, session, title=GAP)
+    for id, stored in db.execute(_ATTACHED).fetchall():
+        if (kept := fact.blanked(names := json.loads(stored))) != names:
+            db.execute("UPDATE messages SET attachments = ? WHERE id = ?", (json.dumps(kept), id))
     db.create_function("blanked", 1, fact.blanked)
     for table, column in _PROSE:
         db.execute(
@@ -195,7 +200,8 @@ def _purge(db: Db, fact: Fact, versions: list[int], messages: dict[int, str]) ->
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-_FIRST_WORDS = "SELECT text FROM messages WHERE session = ? ORDER BY seq LIMIT 1"
+_FIRST_WORDS = "SELECT session, text, json_extract(attachments, '$[0]') FROM messages WHERE seq = 0"
+_ATTACHED = "SELECT id, attachments FROM messages WHERE attachments != '[]'"
 _PROSE = (
     ("messages", "text"),
     ("sessions", "title"),

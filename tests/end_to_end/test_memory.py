@@ -210,6 +210,15 @@ def test_a_purged_fact_is_nowhere_on_disk(agent, api):
     assert [file.name for file in files if b"zebra4711" in file.read_bytes()] == []
 
 
+def test_a_purge_reaches_the_names_of_attachments(agent):
+    files = [{"name": name, "text": "Tea"} for name in ("list.txt", "Zoë4711 scan.txt")]
+    session = agent.chat(attachments=files)["session"]
+    agent.call("memory/forget", text="zoë4711")
+    assert agent.call("memory/forget", text="zoë4711", purge=True)["sessions"] == [session]
+    first = agent.call("session/show", session=session)["messages"][0]
+    assert first["attachments"] == ["list.txt", "[forgotten]"]
+
+
 def test_forgetting_spares_other_words_and_can_be_rehearsed_and_undone(agent):
     agent.put("memory/MEMORY.md", text := "Has a cat\nWorks in education\n")
     assert len(agent.call("memory/forget", text="cat", dry_run=True)["lines"]) == 1

@@ -10,9 +10,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from retinue.agents import trees
 from retinue.agents.messages import Request
 from retinue.agents.profile import disk
-from retinue.agents.sandbox import scratch
 
 
 def folder_of(agent: Path, session: str | None = None) -> Path:
@@ -59,7 +59,7 @@ class State:
                     resume = id
         try:
             if not resume and self.folder.exists():
-                scratch.remove(str(self.folder))
+                trees.remove(self.folder)
             disk.make_folder(self.files)
             self._record.touch(0o600)
             self._record.write_bytes(b"")
@@ -79,7 +79,7 @@ class State:
             return
         with contextlib.suppress(OSError):  # a CLI that is still writing is cleared up at its end
             self._record.unlink(missing_ok=True)
-            scratch.remove(str(self.folder))
+            trees.remove(self.folder)
 
     @property
     def _record(self) -> Path:

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from retinue.agents import trees
 from retinue.agents.profile import config, disk, names
 from retinue.ipc.wire import RetinueError
 
@@ -115,14 +115,14 @@ class Home:
             try:
                 yield folder
             finally:
-                _remove(folder)
+                trees.remove(folder)
 
     def clear_staging(self) -> None:
         """Remove what a killed daemon left. Only while nothing is being staged."""
         for folder in self.agents.glob(f"{_STAGING}*"):
             if not folder.is_symlink():
                 with suppress(OSError):  # what cannot be removed must not stop all later work
-                    _remove(folder)
+                    trees.remove(folder)
 
     def adopt(self, staged: Path, name: str) -> Path:
         """Make an agent of a folder that was prepared in `staging`."""
@@ -154,14 +154,6 @@ def lay_out(folder: Path) -> None:
     for part in ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"):
         disk.make_folder(folder / part)
     (folder / "identity" / "SOUL.md").touch(mode=0o600)
-
-
-def _remove(folder: Path) -> None:
-    for parent, folders, _ in os.walk(folder):
-        for path in (Path(parent, child) for child in folders):
-            if not path.is_symlink():
-                path.chmod(0o700)  # tools such as Go leave read-only folders behind
-    shutil.rmtree(folder)
 
 
 def _credential(name: str) -> str:

@@ -16,6 +16,7 @@ import sys
 import time
 from typing import NoReturn
 
+from retinue.agents import trees
 from retinue.agents.sandbox import child, kernel, reaping, scratch
 from retinue.agents.sandbox.plan import Ending, Outcome, Plan
 
@@ -38,7 +39,7 @@ def main() -> NoReturn:
         outcome = _Keeper(plan, first).keep(lifeline, signals)
     finally:
         with contextlib.suppress(OSError):
-            scratch.remove(plan.scratch)
+            trees.remove(plan.scratch)
     with contextlib.suppress(BrokenPipeError):
         os.write(outcomes, marshal.dumps(tuple(outcome)))
     os._exit(0)

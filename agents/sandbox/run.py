@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import FileIO
 
-from retinue.agents.sandbox import reaping, scratch
+from retinue.agents import trees
+from retinue.agents.sandbox import reaping
 from retinue.agents.sandbox.launch import Launch, Module
 from retinue.agents.sandbox.plan import Outcome, Plan
 from retinue.agents.sandbox.policy import IMPORT_ROOT
@@ -242,5 +243,5 @@ def _clear_up_after_keeper(plan: Plan) -> int:
     """A subreaper inherits the processes of a keeper that was killed."""
     orphans = reaping.end_children(lambda pid: reaping.bears_mark(pid, plan.mark))
     with contextlib.suppress(OSError):
-        scratch.remove(plan.scratch)
+        trees.remove(plan.scratch)
     return orphans

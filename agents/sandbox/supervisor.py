@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from retinue.agents import trees
 from retinue.agents.sandbox import kernel, scratch
 from retinue.agents.sandbox.launch import (
     Launch,
@@ -56,7 +57,7 @@ class Supervisor:
         for folder in scratch_root(self._home).glob("*-*"):
             if not os.path.exists(f"/proc/{folder.name.partition('-')[0]}"):
                 with contextlib.suppress(OSError):
-                    scratch.remove(str(folder))
+                    trees.remove(folder)
 
     @contextlib.contextmanager
     def temporary_folder(self) -> Iterator[Path]:
@@ -66,7 +67,7 @@ class Supervisor:
             yield folder
         finally:
             with contextlib.suppress(OSError):
-                scratch.remove(str(folder))
+                trees.remove(folder)
 
     def start(self, launch: Launch) -> contextlib.AbstractAsyncContextManager[Run]:
         """Run something for the length of a block; none of its processes outlives the block.

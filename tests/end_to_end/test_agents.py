@@ -62,6 +62,17 @@ def test_an_agent_at_work_is_neither_renamed_nor_deleted(api, agent):
     assert agent.result(call)["status"] == "completed"
 
 
+def test_an_agent_is_deleted_however_deep_its_workspace(agent, tmp_path):
+    (canary := tmp_path / "canary").touch()
+    (folder := agent.path / "workspace").joinpath("out").symlink_to(tmp_path)
+    for _ in range(1100):  # past Python's limit on recursion
+        (folder := folder / "d").mkdir()
+    folder.parent.chmod(0o500)
+    agent.call("agent/delete", name=agent.name)
+    assert not agent.path.exists() and not list(agent.path.parent.glob(".*/"))
+    assert canary.exists()
+
+
 def test_a_new_agent_inherits_nothing_from_a_deleted_namesake(agent):
     agent.call("model/use", tier="medium")
     agent.chat()

@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import time
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
+from retinue.agents import extras
 from retinue.agents.mcp import listing
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.instance import Instance
@@ -94,12 +94,8 @@ class McpServers:
 
 
 def require_extra(entry: Entry) -> None:
-    if not find_spec("mcp"):
-        raise RetinueError(
-            "failed",
-            f"{entry.label} needs Retinue's extra `mcp`. In Retinue's source folder, with the "
-            "Python that runs the daemon: python -m pip install '.[mcp]'",
-        )
+    if advice := extras.missing("mcp", entry.label):
+        raise RetinueError("failed", advice)
 
 
 def _hung_lately(instance: Instance) -> bool:

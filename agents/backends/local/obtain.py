@@ -4,9 +4,9 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
+from retinue.agents import extras
 from retinue.agents.backends.local.store import Source, locate, tried_marker
 from retinue.agents.messages import Emit, Notice, Progress
 from retinue.agents.sandbox.policy import Limits
@@ -16,18 +16,17 @@ from retinue.ipc.wire import RetinueError
 
 UNLIMITED = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
 
-EXTRA = "xllamacpp", "huggingface_hub", "gguf", "numpy"
 _FOR_THE_HUB = re.compile(r"HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE")
 
 
+def require_extra() -> None:
+    if advice := extras.missing("local", "The local model"):
+        instead = 'Or put ANTHROPIC_API_KEY in secrets.env and set model.backend to "anthropic".'
+        raise RetinueError("model", f"{advice}. {instead}")
+
+
 async def obtain(entries: Sequence[str], home: Path, supervisor: Supervisor, emit: Emit) -> Source:
-    if not all(map(find_spec, EXTRA)):
-        raise RetinueError(
-            "model",
-            "The local model needs Retinue's extra `local`. In Retinue's source folder, with the "
-            "Python that runs the daemon: python -m pip install '.[local]'. "
-            'Or put ANTHROPIC_API_KEY in secrets.env and set model.backend to "anthropic".',
-        )
+    require_extra()
     sources = [locate(entry, home) for entry in entries]
     marker = tried_marker(entries)
     if marker.exists() and (present := [each for each in sources if os.path.isfile(each.path)]):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,9 +13,10 @@ import httpx2
 from retinue.agents.backends import hosted
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.failures import CallFailed
+from retinue.agents.backends.hosted import API_KEY, BASE_URL
 from retinue.agents.backends.local import obtain, store
 from retinue.agents.backends.pool import DIALECTS, secret_names
-from retinue.agents.runtime import API_KEY, BASE_URL, Runtime
+from retinue.agents.runtime import Runtime
 from retinue.agents.settings import Settings
 from retinue.daemon.admin.checks import daemon
 from retinue.daemon.admin.checks.base import NEEDS_SETTINGS, Finding, Patient, failure
@@ -118,13 +118,10 @@ def _look_up(model: str, url: str, key: str) -> None:
 
 
 def _local(entries: tuple[str, ...], home: Path) -> Finding:
-    if not all(map(find_spec, obtain.EXTRA)):
-        return Finding(
-            "failed",
-            "The local model needs the extra `local`. In Retinue's source folder, run "
-            f"`python -m pip install '.[local]'`. Or put {API_KEY} in secrets.env, "
-            'and set model.backend to "anthropic".',
-        )
+    try:
+        obtain.require_extra()
+    except RetinueError as error:
+        return Finding("failed", str(error))
     sources = [store.locate(entry, home) for entry in entries]
     for source in sources:
         if os.path.isfile(source.path):

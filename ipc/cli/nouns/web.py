@@ -1,8 +1,7 @@
 import argparse
 import socket
-from importlib.util import find_spec
 
-from retinue.ipc.cli import output
+from retinue.ipc.cli import extras, output
 from retinue.ipc.cli.command import Commands, arg, count
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import RetinueError
@@ -18,12 +17,7 @@ def _port(text: str) -> int:
 
 @commands.bare(arg("--port", type=_port, default=0, metavar="N", help="default: a free one"))
 def web(cli: Cli, port: int) -> None:
-    if not all(map(find_spec, ("jinja2", "python_multipart", "starlette", "uvicorn"))):
-        raise RetinueError(
-            "failed",
-            "This needs Retinue's extra `web`. In Retinue's source folder, with the Python that "
-            "runs this command: python -m pip install '.[web]'",
-        )
+    extras.require("web", "jinja2", "python_multipart", "starlette", "uvicorn")
     with _listen(port) as listener:
         if not cli.call("agent/list")["agents"]:
             cli.call("agent/show")  # The first use creates `main`.

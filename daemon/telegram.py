@@ -9,9 +9,9 @@ import secrets
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from importlib.util import find_spec
 from pathlib import Path
 
+from retinue.agents import extras
 from retinue.agents.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module
@@ -26,6 +26,7 @@ WRONG_CODES = 5
 
 _TOKEN_FORM = re.compile(r"[0-9]+:[\w-]+", re.ASCII)
 _FOR_THE_NETWORK = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)")
+_FRAME = re.compile(r'\n  File "[^"\n]+", line \d+, in [\w<>]+')
 _BRIDGE = Module("retinue.ipc.bridges.telegram.main")
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _START_SECONDS, _ANSWER_SECONDS, _FINISH_SECONDS = 5, 30, 3
@@ -181,8 +182,9 @@ class Telegram:
             try:
                 await self._run(order)
             except RetinueError as error:
-                log.warning("the Telegram bridge is down (%s)", error.kind)
-                self._problems = [_without_token(error, order.token)]
+                frames = "".join(_FRAME.findall(str(error)))
+                log.warning("the Telegram bridge is down (%s)%s", error.kind, frames)
+                self._problems = [_without_last_words(error)]
                 self._heard.set()
             if time.monotonic() - began > _LONGEST_WAIT:
                 wait = _FIRST_WAIT
@@ -241,12 +243,8 @@ class Telegram:
 
 
 def _require_library() -> None:
-    if find_spec("telegram") is None:
-        raise RetinueError(
-            "refused",
-            "Telegram needs Retinue's extra `telegram`. In Retinue's source folder, with the "
-            "Python that runs the daemon: python -m pip install '.[telegram]'",
-        )
+    if advice := extras.missing("telegram", "Telegram"):
+        raise RetinueError("refused", advice)
 
 
 def _check_form(token: str) -> None:
@@ -255,11 +253,12 @@ def _check_form(token: str) -> None:
         raise RetinueError("auth", f"That {TOKEN} is malformed. {advice}")
 
 
-def _without_token(error: RetinueError, token: str) -> RetinueError:
-    """A crash's last words can quote anything."""
-    if error.kind != "crashed":
+def _without_last_words(error: RetinueError) -> RetinueError:
+    """They can quote anything, even the token. The log gets only their places in the code."""
+    what, last_words, _ = str(error).partition(" Try again. It last wrote:")
+    if not last_words:
         return error
-    return RetinueError(error.kind, str(error).replace(token.partition(":")[2], "[secret]"))
+    return RetinueError(error.kind, f"{what} It is being restarted. See `retinue logs`.")
 
 
 def _down() -> RetinueError:

@@ -251,6 +251,17 @@ async def test_a_missing_extra_is_named_and_notifications_wait_for_it(daemon, mo
     await asyncio.to_thread(wait_until, lambda: "extra" in str(daemon.telegram.problems))
 
 
+async def test_a_crash_is_told_in_one_line_and_its_place_is_logged(daemon, caplog):
+    (daemon.home.path / "telegram").write_text("in the way of the bridge's folder")
+    daemon.home.save_secret("TELEGRAM_BOT_TOKEN", TOKEN)
+    daemon.rouse()
+    await asyncio.to_thread(wait_until, lambda: daemon.telegram.problems)
+    assert daemon.telegram.problems == [
+        "The Telegram bridge exited with status 1. It is being restarted. See `retinue logs`."
+    ]
+    assert "ledger.py" in caplog.text
+
+
 async def test_notifications_wait_while_the_secrets_cannot_be_read(daemon):
     daemon.home.secrets_file.mkdir()
     daemon.rouse()

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from retinue.agents.backends.hosted import API_KEY, BASE_URL
+from retinue.agents.backends.hosted import API_KEY
 from retinue.agents.backends.pool import Backends, secret_names
 from retinue.agents.clock import Clock
 from retinue.agents.mcp.pool import McpServers
@@ -14,8 +14,6 @@ from retinue.agents.messages import Backend, Emit, Notice
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings import BackendName, Settings
-
-__all__ = ["API_KEY", "BASE_URL", "Runtime"]
 
 
 class Runtime:

@@ -13,6 +13,7 @@ import httpx2
 from retinue.agents.backends.encoding import BREAKPOINT, wire_request
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.stream import Assembler, Display
+from retinue.agents.backends.turnstile import Turnstile
 from retinue.agents.messages import (
     DEFAULT_WINDOW,
     Emit,
@@ -25,7 +26,6 @@ from retinue.agents.messages import (
     Thinking,
 )
 from retinue.agents.settings import ModelSettings
-from retinue.agents.turnstile import Turnstile
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError, scrub
 

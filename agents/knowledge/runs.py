@@ -9,7 +9,8 @@ from pathlib import Path
 from retinue.agents.history import audit, changes
 from retinue.agents.history.changes import Change
 from retinue.agents.knowledge import journal, registry
-from retinue.agents.knowledge.workers import Answer, Folder, Workers
+from retinue.agents.knowledge.inquiry import Answer
+from retinue.agents.knowledge.workers import Folder, Workers
 from retinue.agents.messages import Tier
 from retinue.agents.sandbox.grants import recheck_grant
 from retinue.agents.sandbox.supervisor import Finished

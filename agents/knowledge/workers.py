@@ -23,8 +23,6 @@ from retinue.agents.worker.pipe import pack
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 
-__all__ = ["Answer", "FileChange", "Folder", "Journal", "Workers"]
-
 SHELL_CHARS = 16_000
 SMALL_SHELL_CHARS = 1_500
 

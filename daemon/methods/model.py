@@ -1,9 +1,9 @@
 import json
 
 from retinue.agents import preview
+from retinue.agents.backends.hosted import API_KEY
 from retinue.agents.backends.pool import wire_request
 from retinue.agents.prompt import Part
-from retinue.agents.runtime import API_KEY
 from retinue.agents.scope import require_confirmation
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call

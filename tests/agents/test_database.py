@@ -1,0 +1,26 @@
+import contextlib
+
+import pytest
+
+from retinue.agents.history.database import Database
+from retinue.ipc.wire import RetinueError
+
+NORMAL, FULL = 1, 2
+
+
+def syncing(db):
+    return db.execute("PRAGMA synchronous").fetchone()[0]
+
+
+@pytest.mark.parametrize("then", ["SELECT 1", "SELECT nonsense"])
+async def test_only_the_jot_itself_goes_unsynced(tmp_path, then):
+    def write(db):
+        db.execute("REPLACE INTO files VALUES ('a', NULL)")
+        db.execute(then)
+
+    async with Database(tmp_path / "history.db") as database:
+        for _ in range(3):  # a statement that comes from the cache must take effect too
+            assert await database.jot(syncing) == NORMAL
+            with contextlib.suppress(RetinueError):
+                await database.jot(write)
+            assert await database.run(syncing) == FULL

@@ -15,5 +15,6 @@ def missing(extra: str, needed_by: str) -> str | None:
         return None
     return (
         f"{needed_by} needs Retinue's extra `{extra}`. In Retinue's source folder, with the "
-        f"Python that runs the daemon: python -m pip install '.[{extra}]'"
+        f"Python that runs the daemon: python -m pip install '.[{extra}]' "
+        "(with pipx: pipx install --force '.[all]')"
     )

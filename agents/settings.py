@@ -85,7 +85,7 @@ class ModelSettings(Table):
     """The context window in tokens. Unset, the API is asked; if it does not say, 200,000."""
     thinking: bool | None = None
     """Whether the model may think first. Unset, it may if the API says that it can."""
-    effort: Literal["low", "medium", "high", "max"] | None = None
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
     """How hard the model works. Unset, the API decides."""
     retry_seconds: float = Field(60, ge=0)
     """How long a failing model call is retried."""

@@ -39,7 +39,9 @@ def commands():
         if verbs:
             yield noun.description
         for verb, parser in (verbs or {name: noun}).items():
-            own = [action for action in parser._actions if action.dest not in common]
+            own = [
+                a for a in parser._actions if a.dest not in common and a.help != argparse.SUPPRESS
+            ]
             is_default = verbs and parser.get_default("run") is noun.get_default("run")
             words = [name, f"[{verb}]" if is_default else verb] if verbs else [name]
             usage = " ".join(["retinue", *words, *synopsis(parser, own)])
@@ -68,6 +70,7 @@ def synopsis(parser, actions):
 
 def spell(action, options):
     value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
+    value = " ".join(value) if isinstance(value, tuple) else value
     value = {0: "", "*": f"{value}...", "+": f"{value}..."}.get(action.nargs, value)
     return f"{', '.join(options)} {value}".strip()
 
@@ -128,7 +131,9 @@ def methods():
         yield f"## {title}"
         for method in group:
             yield f"### `{method['name']}`"
-            yield f"{method['summary']} Returns {type_of(method['result']['schema'])}."
+            is_notification = group is sent and method["name"] != "approval/request"
+            returns = "" if is_notification else f" Returns {type_of(method['result']['schema'])}."
+            yield method["summary"] + returns
             params = (param for param in method["params"] if param["name"] != implied)
             yield bullets(member(p["name"], p["schema"], p["required"]) for p in params)
     yield "## Types"

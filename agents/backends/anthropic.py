@@ -102,7 +102,7 @@ class Api:
             "cache_control": BREAKPOINT,  # moves along with the end of the conversation
         }
         if abilities.can_think if settings.thinking is None else settings.thinking:
-            options["thinking"] = {"type": "adaptive"}
+            options["thinking"] = {"type": "adaptive", "display": "summarized"}
         elif settings.thinking is False and abilities.can_stop_thinking:
             options["thinking"] = {"type": "disabled"}
         if settings.effort:

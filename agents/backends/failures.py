@@ -9,6 +9,7 @@ from retinue.ipc.wire import RetinueError
 _MAX_DETAIL = 400
 _YEAR = 365 * 86_400
 _OVERFLOW = re.compile("prompt is too long|exceeds? (the )?(available )?context", re.IGNORECASE)
+_UNPAID = re.compile("credit balance|reached your .{0,40}usage limits", re.IGNORECASE)
 # An error inside a stream has a type, but its status was already sent as 200.
 _STATUS_OF = {
     "invalid_request_error": 400,
@@ -42,6 +43,8 @@ class CallFailed(Exception):
                 status = status or _STATUS_OF.get(kind, 500)
             case _:
                 detail = str(body or "no reason given")
+        if _UNPAID.search(detail):  # sent as a 400 or a 429, but no rewording or retry helps
+            status = 402
         is_seconds = re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after)
         return cls(detail, status, min(float(retry_after), _YEAR) if is_seconds else 0)
 

@@ -10,5 +10,6 @@ def require(extra: str, *modules: str) -> None:
         raise RetinueError(
             "failed",
             f"This needs Retinue's extra `{extra}`. In Retinue's source folder, with the Python "
-            f"that runs this command: python -m pip install '.[{extra}]'",
+            f"that runs this command: python -m pip install '.[{extra}]' "
+            "(with pipx: pipx install --force '.[all]')",
         )

@@ -76,3 +76,11 @@ def test_backend_tier_and_session_survive_a_restart_that_loses_the_key(home, api
     assert (after["system"], after["tools"]) == (before["system"], before["tools"])
     assert after["messages"][0] == before["messages"][0]
     assert "A cat." in sent(after)
+
+
+def test_an_empty_balance_is_a_billing_error_and_keeps_the_attachment(agent, api):
+    api.script(http_error(400, "invalid_request_error", "Your credit balance is too low."))
+    error = agent.fails("chat/send", text="Read it", attachments=[{"name": "a", "text": "minutes"}])
+    assert (error.kind, "billing" in str(error)) == ("auth", True)
+    agent.chat(session=agent.event("started")["session"])
+    assert "minutes" in sent(api.requests[-1])

@@ -256,7 +256,8 @@ async def test_the_models_api_is_asked_once_and_obeyed(api, backend, ask):
     assert api.model_lookups == [Settings().model.cheap]
     free, told = api.requests
     assert (free["max_tokens"], free["output_config"]) == (64_000, {"effort": "low"})
-    assert (free["thinking"], told["thinking"]) == ({"type": "adaptive"}, {"type": "disabled"})
+    assert free["thinking"] == {"type": "adaptive", "display": "summarized"}
+    assert told["thinking"] == {"type": "disabled"}
 
 
 async def test_a_server_with_no_models_api_serves_too(api, backend, ask):

@@ -20,7 +20,7 @@ lint: .venv/.dev .venv/.local
 
 # Needs root and other programs; .ci/run installs them.
 real: .venv/.dev .venv/.local .venv/.systemd
-	$(BIN)/pytest -q tests/real
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/real
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -66,10 +66,11 @@ def _steps(home: Home) -> Iterator[set[Path]]:
         try:
             yield from _watch_present_folders(home, force_polling)
         except (OSError, RuntimeError, RetinueError) as error:
-            if not (force_polling or isinstance(error, FileNotFoundError)):
+            if force_polling or isinstance(error, FileNotFoundError):
+                time.sleep(STEP_MS / 1000)
+            else:
                 log.warning("cannot watch %s (%s); edits still apply", home.path, error)
                 force_polling = True
-            time.sleep(STEP_MS / 1000)
             yield {home.agents}
 
 
@@ -79,7 +80,7 @@ def _watch_present_folders(home: Home, force_polling: bool | None) -> Iterator[s
     folders = [home.path, home.agents, *agents, *(agent / "tasks" for agent in agents)]
     unwatched = {home.agents}  # stands for whatever was edited before this watch began
     for changes in watchfiles.watch(
-        *filter(os.path.isdir, folders),
+        *(folder for folder in folders if folder.is_dir() and os.access(folder, os.R_OK)),
         watch_filter=None,
         recursive=False,
         step=STEP_MS,
@@ -88,7 +89,6 @@ def _watch_present_folders(home: Home, force_polling: bool | None) -> Iterator[s
         yield_on_timeout=True,
         force_polling=force_polling,
         poll_delay_ms=STEP_MS,
-        ignore_permission_denied=True,
     ):
         yield unwatched | {Path(path) for _, path in changes}
         unwatched = set()

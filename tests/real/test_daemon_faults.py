@@ -63,6 +63,10 @@ def test_edits_are_noticed_with_inotify_used_up(home, limit):
         (home.path / "config.toml").write_text("model.cheap = 'edited'")
         wait_until(lambda: "reloaded the settings" in home.log)
         assert client.call("model/show")["models"]["cheap"] == "edited"
+        for name in ("first", "second"):  # by the second, the new agent's folders are polled
+            task = home.path / f"agents/main/tasks/{name}.toml"
+            task.write_text(f"at = 2020-01-01\nremind = '{name}'")
+            assert client.read()["params"]["text"] == name
 
 
 def test_another_user_is_refused_even_if_the_modes_would_let_them_in(home):

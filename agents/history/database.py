@@ -70,7 +70,9 @@ class Database(aiosqlite.Connection):
             os.close(os.open(self.file, os.O_CREAT | os.O_EXCL, 0o600))
         with contextlib.ExitStack() as on_failure:
             try:
-                db = sqlite3.connect(self.file, LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
+                db = sqlite3.connect(
+                    self.file, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE"
+                )
                 on_failure.callback(db.close)
                 db.row_factory = sqlite3.Row
                 db.executescript(

@@ -37,7 +37,7 @@ def _problem(file: Path) -> str | None:
     immutable = not Path(f"{file.resolve()}-wal").exists()
     address = f"{file.as_uri()}?mode=ro&immutable={immutable:d}"
     try:
-        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as db:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as db:
             if db.execute("PRAGMA user_version").fetchone()[0] > len(MIGRATIONS):
                 return f"{file} was written by a newer Retinue. Upgrade to open it."
             (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()

@@ -130,9 +130,10 @@ def test_a_knowledge_base_is_queried_by_a_second_run_that_has_only_the_workers_t
 
 def test_a_cancel_leaves_no_process_and_no_state(agent):
     write = agent.tool("memory_write", content="Likes tea.")
-    agent.api.script(reply(write), reply("Half", gate := Gate(), " of it"))
+    agent.api.script(reply(write), reply("Half", thinking("Hm."), gate := Gate(), " of it"))
     sending = agent.send("chat/send", text="A private remark")
     assert gate.reached.wait(90)
+    agent.event("text")  # its output can lag, and the first step's cost precedes this
     commands = [Path(f"/proc/{pid}/cmdline").read_text() for pid in agent.processes()]
     assert len(commands) >= 2 and not any("private remark" in command for command in commands)
     agent.call("chat/cancel", turn=agent.event("started")["turn"])

@@ -8,32 +8,32 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from retinue.agents.agent import Agent as Agent
-    from retinue.agents.attachments import Attachment as Attachment
-    from retinue.agents.exchange import Answer as Answer
-    from retinue.agents.messages import Notice as Notice
-    from retinue.agents.messages import Progress as Progress
-    from retinue.agents.messages import Started as Started
-    from retinue.agents.messages import Text as Text
-    from retinue.agents.messages import Thinking as Thinking
-    from retinue.agents.messages import ToolCall as ToolCall
-    from retinue.agents.messages import ToolResult as ToolResult
+    from retinue.agents.core.messages import Notice as Notice
+    from retinue.agents.core.messages import Progress as Progress
+    from retinue.agents.core.messages import Started as Started
+    from retinue.agents.core.messages import Text as Text
+    from retinue.agents.core.messages import Thinking as Thinking
+    from retinue.agents.core.messages import ToolCall as ToolCall
+    from retinue.agents.core.messages import ToolResult as ToolResult
     from retinue.agents.profile.profile import Profile as Profile
     from retinue.agents.profile.profile import open_profile as open_profile
+    from retinue.agents.turn.attachments import Attachment as Attachment
+    from retinue.agents.turn.run import Answer as Answer
     from retinue.ipc.wire import RetinueError as RetinueError
 
 _MODULES = {
     "Agent": "agents.agent",
-    "Answer": "agents.exchange",
-    "Attachment": "agents.attachments",
-    "Notice": "agents.messages",
+    "Answer": "agents.turn.run",
+    "Attachment": "agents.turn.attachments",
+    "Notice": "agents.core.messages",
     "Profile": "agents.profile.profile",
-    "Progress": "agents.messages",
+    "Progress": "agents.core.messages",
     "RetinueError": "ipc.wire",
-    "Started": "agents.messages",
-    "Text": "agents.messages",
-    "Thinking": "agents.messages",
-    "ToolCall": "agents.messages",
-    "ToolResult": "agents.messages",
+    "Started": "agents.core.messages",
+    "Text": "agents.core.messages",
+    "Thinking": "agents.core.messages",
+    "ToolCall": "agents.core.messages",
+    "ToolResult": "agents.core.messages",
     "open_profile": "agents.profile.profile",
 }
 __all__ = list(_MODULES)

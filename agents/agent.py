@@ -7,13 +7,13 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Self, TypedDict, Unpack, get_args
 
-from retinue.agents.attachments import Attachment
-from retinue.agents.exchange import Answer, Ask, Exchange
-from retinue.agents.messages import Emit, Event, Tier
+from retinue.agents.core.messages import Emit, Event, Tier
+from retinue.agents.policy.runtime import Runtime
+from retinue.agents.policy.scope import Approver, Scope
 from retinue.agents.profile.profile import Profile, open_profile
-from retinue.agents.runtime import Runtime
-from retinue.agents.scope import Approver, Scope
 from retinue.agents.tools.functions import function_tool
+from retinue.agents.turn.attachments import Attachment
+from retinue.agents.turn.run import Answer, Ask, Exchange
 from retinue.ipc.wire import RetinueError, scrub
 
 

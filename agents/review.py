@@ -1,12 +1,13 @@
 """The owner's review of changes: reading, approving, rejecting and undoing them."""
 
+from retinue.agents.base import disk, merge
 from retinue.agents.history import changes
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge.runs import Runs
-from retinue.agents.profile import disk, files, merge
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile import files
 from retinue.agents.profile.profile import Profile
-from retinue.agents.scope import Scope
 from retinue.ipc.wire import RetinueError
 
 

@@ -3,15 +3,15 @@
 import asyncio
 from dataclasses import dataclass
 
-from retinue.agents.exchange import Ask
 from retinue.agents.history import sessions
 from retinue.agents.knowledge.runs import Runs
+from retinue.agents.policy.runtime import Runtime
+from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile
-from retinue.agents.runtime import Runtime
-from retinue.agents.scope import Scope
 from retinue.agents.tasks import pulse
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.outcomes import Ending
+from retinue.agents.turn.run import Ask
 from retinue.daemon.turns import Turns
 from retinue.ipc.wire import RetinueError
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from retinue.agents.profile import disk
+from retinue.agents.base import disk
 from retinue.ipc import launch, locate, places, wire
 from retinue.ipc.wire import RetinueError
 

@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from retinue.agents.policy.runtime import Runtime
 from retinue.agents.profile.profile import Profile
-from retinue.agents.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch
 from retinue.agents.tasks.inbox import Inbox, Notification, flag

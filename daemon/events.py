@@ -1,6 +1,6 @@
 """A turn's events in the protocol's form, kept for a client that joins late."""
 
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Event,
     Notice,
     Progress,

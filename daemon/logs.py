@@ -14,7 +14,7 @@ from datetime import datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from retinue.agents.profile import disk, secrets
+from retinue.agents.base import disk, secrets
 from retinue.agents.profile.home import Home
 from retinue.ipc import places
 from retinue.ipc.wire import RetinueError

@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from retinue.agents.profile import disk
+from retinue.agents.base import disk
 from retinue.agents.profile.home import Home
 from retinue.daemon import claim, heap, logs, server, watch
 from retinue.daemon.service import Manager

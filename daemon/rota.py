@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 
-from retinue.agents.clock import Clock
+from retinue.agents.base.clock import Clock
 from retinue.ipc.wire import RetinueError
 
 Attend = Callable[[str], Awaitable[datetime | None]]

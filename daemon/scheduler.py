@@ -6,8 +6,8 @@ from datetime import datetime
 
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
+from retinue.agents.policy.runtime import Runtime
 from retinue.agents.profile.profile import Profile
-from retinue.agents.runtime import Runtime
 from retinue.agents.tasks import files, outcomes, timetable
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.inbox import Inbox

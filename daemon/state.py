@@ -9,12 +9,12 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from retinue.agents.clock import Clock
-from retinue.agents.messages import Emit
+from retinue.agents.base.clock import Clock
+from retinue.agents.core.messages import Emit
+from retinue.agents.policy.runtime import Runtime
+from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
-from retinue.agents.runtime import Runtime
-from retinue.agents.scope import Scope
 from retinue.daemon.courier import Courier
 from retinue.daemon.host import Host
 from retinue.daemon.scheduler import Scheduler

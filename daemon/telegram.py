@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from retinue.agents import extras
-from retinue.agents.runtime import Runtime
+from retinue.agents.base import extras
+from retinue.agents.policy.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module
 from retinue.daemon.courier import Courier

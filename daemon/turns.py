@@ -10,11 +10,11 @@ import os
 import time
 from dataclasses import dataclass, field
 
-from retinue.agents.exchange import Answer, Ask, Exchange
-from retinue.agents.messages import Event
-from retinue.agents.profile import disk
-from retinue.agents.runtime import Runtime
-from retinue.agents.scope import ApprovalRequest, Decision, Scope
+from retinue.agents.base import disk
+from retinue.agents.core.messages import Event
+from retinue.agents.policy.runtime import Runtime
+from retinue.agents.policy.scope import ApprovalRequest, Decision, Scope
+from retinue.agents.turn.run import Answer, Ask, Exchange
 from retinue.daemon import heap
 from retinue.daemon.events import EventLog
 from retinue.daemon.host import Host

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.cli.main import build_parser
 from retinue.ipc.protocol.table import openrpc
 

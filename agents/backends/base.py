@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from retinue.agents.backends import resume
-from retinue.agents.messages import Emit, Lease, Meter, Model, ModelInfo, Reply, Request, Tier
+from retinue.agents.core.messages import Emit, Lease, Meter, Model, ModelInfo, Reply, Request, Tier
 
 
 class CallBackend(ABC):

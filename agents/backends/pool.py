@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from retinue.agents.backends.anthropic.encoding import wire_request
+from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL, Clients, HostedBackend
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.cli.claude import Claude
 from retinue.agents.backends.cli.dialect import Dialect
 from retinue.agents.backends.cli.opencode import OpenCode
-from retinue.agents.backends.encoding import wire_request
-from retinue.agents.backends.hosted import API_KEY, BASE_URL, Clients, HostedBackend
 from retinue.agents.backends.local.backend import LocalBackend, Servers
-from retinue.agents.messages import Backend
+from retinue.agents.core.messages import Backend
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import BackendName, Settings
+from retinue.agents.settings.schema import BackendName, Settings
 
 __all__ = ["DIALECTS", "Backends", "secret_names", "wire_request"]
 

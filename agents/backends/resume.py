@@ -10,9 +10,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from retinue.agents import trees
-from retinue.agents.messages import Request
-from retinue.agents.profile import disk
+from retinue.agents.base import disk, trees
+from retinue.agents.core.messages import Request
 
 
 def folder_of(agent: Path, session: str | None = None) -> Path:

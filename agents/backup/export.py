@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import IO
 
 from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT
+from retinue.agents.base import disk
 from retinue.agents.history.database import Db
-from retinue.agents.profile import disk
 from retinue.agents.profile.profile import Profile
 from retinue.ipc.wire import RetinueError
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT
 from retinue.agents.backup.export import stays_inside
+from retinue.agents.base import disk, names
 from retinue.agents.history.migrations import migrate
-from retinue.agents.profile import disk, names
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.targets import SHARED
 from retinue.ipc.wire import RetinueError

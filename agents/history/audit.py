@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from retinue.agents.base.secrets import mask
 from retinue.agents.history.database import Database, Db, now
-from retinue.agents.profile.secrets import mask
 from retinue.ipc.wire import RetinueError
 
 Kind = Literal["tool", "approval", "run"]

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from retinue.agents.history import index
-from retinue.agents.history.database import Db, now
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Block,
     Message,
     Role,
@@ -17,6 +15,8 @@ from retinue.agents.messages import (
     block_from_json,
     block_to_json,
 )
+from retinue.agents.history import index
+from retinue.agents.history.database import Db, now
 from retinue.ipc.wire import RetinueError
 
 Parsed = dict[tuple[str, str], Message]  # by stored role and blocks, so never out of date

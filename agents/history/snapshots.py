@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from retinue.agents.base.merge import added_lines
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
-from retinue.agents.profile.merge import added_lines
 
 
 @dataclass(frozen=True)

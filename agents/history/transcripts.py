@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 
+from retinue.agents.core.messages import Role, ToolCall, ToolResult
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Role, ToolCall, ToolResult
 from retinue.ipc.wire import Json
 
 

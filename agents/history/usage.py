@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from retinue.agents.core.messages import Tier, Usage
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Tier, Usage
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from retinue.agents.base import disk, names
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
 from retinue.agents.imports.masking import mask, storable
 from retinue.agents.imports.source import Source
-from retinue.agents.profile import disk, names
-from retinue.agents.settings import KnowledgeBase
+from retinue.agents.settings.schema import KnowledgeBase
 
 MASKED = "Keys were replaced with [secret] in"
 RENAMED = "Renamed, since the name is not valid here or is used twice"

@@ -6,16 +6,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from retinue.agents.base import disk, names
+from retinue.agents.base.screening import screen
 from retinue.agents.history import sessions
 from retinue.agents.history.migrations import migrate
 from retinue.agents.imports.draft import RENAMED, Draft, Site, free_name
 from retinue.agents.imports.products import PRODUCTS, WORKSPACE, Product
 from retinue.agents.imports.report import Report
 from retinue.agents.imports.source import Source
-from retinue.agents.profile import config, disk, names
 from retinue.agents.profile.home import Home, lay_out
-from retinue.agents.profile.screening import screen
 from retinue.agents.profile.targets import MEMORY, is_identity
+from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
 
 

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from retinue.agents.core.messages import Tier
 from retinue.agents.imports.draft import Draft
-from retinue.agents.messages import Tier
 from retinue.agents.sandbox.grants import check_grant
-from retinue.agents.settings import KnowledgeBase
+from retinue.agents.settings.schema import KnowledgeBase
 
 _FIELD = re.compile(r"^[ \t]*(-[ \t]+)?(\w+):(.*)$", re.MULTILINE)
 _TIERS: dict[Tier, str] = {"medium": "medium|sonnet", "expensive": "expensive|opus"}

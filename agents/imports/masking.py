@@ -6,7 +6,7 @@ make, and a wrong guess here costs one word, which the source still has.
 
 import re
 
-from retinue.agents.profile import secrets
+from retinue.agents.base import secrets
 
 _KEY_BLOCK = re.compile(
     r"-----BEGIN[A-Z ]{0,30} PRIVATE KEY[A-Z ]{0,30}-----(?:(?!-----).){0,20000}-----END[A-Z ]+-+",

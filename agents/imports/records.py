@@ -11,10 +11,9 @@ from zoneinfo import ZoneInfo
 import json5
 import yaml
 
-from retinue.agents import clock
+from retinue.agents.base import clock, disk
 from retinue.agents.imports.report import DAMAGED
 from retinue.agents.imports.source import MAX_LOG_BYTES, Source
-from retinue.agents.profile import disk
 from retinue.ipc.wire import RetinueError
 
 if sys.version_info >= (3, 14):

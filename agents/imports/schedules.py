@@ -12,7 +12,7 @@ from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft, free_name
 from retinue.agents.imports.masking import mask
 from retinue.agents.imports.records import text
-from retinue.agents.profile import config
+from retinue.agents.settings import config
 from retinue.agents.tasks import files
 from retinue.agents.tasks.definition import Task
 from retinue.ipc.wire import Json

@@ -14,8 +14,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
 
+from retinue.agents.base import disk
 from retinue.agents.imports import report
-from retinue.agents.profile import disk
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.grants import check_grant
 from retinue.ipc.credentials import is_credential_path

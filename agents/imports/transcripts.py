@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from retinue.agents.core.messages import Role
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft, Transcript
-from retinue.agents.messages import Role
 
 STEPS = "Tool calls, thinking, system messages and images in the transcripts of"
 

@@ -8,8 +8,8 @@ from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge import registry
 from retinue.agents.knowledge.workers import FileChange, Folder
+from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile
-from retinue.agents.scope import Scope
 
 
 class RunJournal:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from retinue.agents.base import disk, names
 from retinue.agents.knowledge.workers import Folder
-from retinue.agents.profile import disk, names
 from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
-from retinue.agents.settings import KnowledgeBase, Settings
+from retinue.agents.settings.schema import KnowledgeBase, Settings
 from retinue.agents.worker import scripts
 from retinue.ipc.wire import RetinueError
 

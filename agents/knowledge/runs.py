@@ -6,15 +6,15 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
+from retinue.agents.core.messages import Tier
 from retinue.agents.history import audit, changes
 from retinue.agents.history.changes import Change
 from retinue.agents.knowledge import journal, registry
-from retinue.agents.knowledge.inquiry import Answer
+from retinue.agents.knowledge.subagent import Answer
 from retinue.agents.knowledge.workers import Folder, Workers
-from retinue.agents.messages import Tier
+from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import recheck_grant
 from retinue.agents.sandbox.supervisor import Finished
-from retinue.agents.scope import Scope
 from retinue.ipc.wire import Json, RetinueError
 
 

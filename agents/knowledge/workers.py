@@ -12,12 +12,12 @@ from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter
 
+from retinue.agents.core.messages import Model, ToolSpec
 from retinue.agents.knowledge.channel import Handlers, InsidePath, Packed, checked, exchange
-from retinue.agents.knowledge.inquiry import Answer, Inquiry
-from retinue.agents.messages import Model, ToolSpec
+from retinue.agents.knowledge.subagent import Answer, Inquiry
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Finished, Launch, Module, Supervisor
-from retinue.agents.settings import LimitSettings
+from retinue.agents.settings.schema import LimitSettings
 from retinue.agents.worker import specs
 from retinue.agents.worker.pipe import pack
 from retinue.ipc import wire

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
-from retinue.agents.profile import disk
+from retinue.agents.base import disk
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Launch
-from retinue.agents.settings import McpServer, Settings
+from retinue.agents.settings.schema import McpServer, Settings
 from retinue.ipc.wire import MAX_LINE, RetinueError
 
 Folders = tuple[Path, ...]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from retinue.agents.mcp import listing
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import Json, RetinueError
 
 if TYPE_CHECKING:

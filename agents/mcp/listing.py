@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pydantic
 
+from retinue.agents.base import disk
+from retinue.agents.core.messages import ToolSpec
 from retinue.agents.mcp.entry import Entry
-from retinue.agents.messages import ToolSpec
-from retinue.agents.profile import disk
 
 
 class Listing(pydantic.BaseModel, defer_build=True):

@@ -6,13 +6,13 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-from retinue.agents import extras
+from retinue.agents.base import extras
 from retinue.agents.mcp import listing
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.instance import Instance
 from retinue.agents.mcp.listing import Listing
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import Json, RetinueError
 
 RETRY_SECONDS = 60

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
 
+from retinue.agents.base.screening import screen, without_hidden
+from retinue.agents.core.messages import ToolSpec
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.listing import Listing
-from retinue.agents.messages import ToolSpec
-from retinue.agents.profile.screening import screen, without_hidden
 from retinue.ipc.wire import Json, scrub
 
 MAX_TOOLS = 128

@@ -1,7 +1,7 @@
 """The ways in which a file's text is changed. Each is applied to the text as it is by then."""
 
+from retinue.agents.base.merge import rebase
 from retinue.agents.profile.files import Edit
-from retinue.agents.profile.merge import rebase
 from retinue.ipc.wire import RetinueError
 
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from retinue.agents.base import disk, secrets
+from retinue.agents.base.merge import rebase
 from retinue.agents.history import changes
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
-from retinue.agents.profile import disk, secrets
-from retinue.agents.profile.merge import rebase
 from retinue.agents.profile.targets import SHARED, Targets
 from retinue.ipc.wire import RetinueError
 

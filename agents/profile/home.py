@@ -11,8 +11,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from retinue.agents import trees
-from retinue.agents.profile import config, disk, names
+from retinue.agents.base import disk, names, trees
+from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
 
 _STAGING = ".staging-"

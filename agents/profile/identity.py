@@ -3,12 +3,14 @@
 import contextlib
 from dataclasses import dataclass
 
+from retinue.agents.base import disk, names
+from retinue.agents.base.screening import Screened, Withheld, screen
 from retinue.agents.history.changes import OWNER
 from retinue.agents.history.database import Db
-from retinue.agents.profile import config, disk, edits, names
+from retinue.agents.profile import edits
 from retinue.agents.profile.files import Files
-from retinue.agents.profile.screening import Screened, Withheld, screen
 from retinue.agents.profile.targets import DEFAULT_ROLE, TRUSTED, Targets
+from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
 
 

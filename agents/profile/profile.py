@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
+from retinue.agents.base import disk
 from retinue.agents.history.database import Database
 from retinue.agents.history.sessions import Parsed
-from retinue.agents.profile import disk
 from retinue.agents.profile.files import Files
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.identity import Identity

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from retinue.agents.profile import disk
-from retinue.agents.profile.screening import without_hidden
+from retinue.agents.base import disk
+from retinue.agents.base.screening import without_hidden
 from retinue.ipc.wire import RetinueError
 
 MAX_DESCRIPTION = 1024

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from retinue.agents.profile import disk, names
+from retinue.agents.base import disk, names
 from retinue.ipc.wire import RetinueError
 
 IDENTITY_FILES = ("AGENTS.md", "SOUL.md", "USER.md", "IDENTITY.md", "HEART.md", "REGISTRY.md")

@@ -16,7 +16,7 @@ import sys
 import time
 from typing import NoReturn
 
-from retinue.agents import trees
+from retinue.agents.base import trees
 from retinue.agents.sandbox import child, kernel, reaping, scratch
 from retinue.agents.sandbox.plan import Ending, Outcome, Plan
 

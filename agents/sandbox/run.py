@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import FileIO
 
-from retinue.agents import trees
+from retinue.agents.base import trees
 from retinue.agents.sandbox import reaping
 from retinue.agents.sandbox.launch import Launch, Module
 from retinue.agents.sandbox.plan import Outcome, Plan

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from retinue.agents import trees
+from retinue.agents.base import trees
 from retinue.agents.sandbox import kernel, scratch
 from retinue.agents.sandbox.launch import (
     Launch,

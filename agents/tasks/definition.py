@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from retinue.agents import clock
-from retinue.agents.settings import Name, Table, Zone
+from retinue.agents.base import clock
+from retinue.agents.settings.schema import Name, Table, Zone
 from retinue.ipc.wire import RetinueError
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pydantic
 
-from retinue.agents import clock
-from retinue.agents.profile import config, disk, names
+from retinue.agents.base import clock, disk, names
 from retinue.agents.profile.files import Edit
+from retinue.agents.settings import config
 from retinue.agents.tasks.definition import Task
 from retinue.ipc.wire import Json, RetinueError
 

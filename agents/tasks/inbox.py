@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from retinue.agents.history.database import Db
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 
 Level = Literal["reminder", "normal", "minor", "digest"]
 Status = Literal["waiting", "held", "sent", "digested"]

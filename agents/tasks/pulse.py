@@ -10,12 +10,12 @@ import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from retinue.agents import clock
+from retinue.agents.base import clock
+from retinue.agents.core.messages import Usage
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge.runs import Runs
-from retinue.agents.messages import Usage
-from retinue.agents.scope import Scope
+from retinue.agents.policy.scope import Scope
 from retinue.agents.tasks import findings
 from retinue.agents.tasks.findings import Finding
 from retinue.agents.tasks.inbox import Inbox, Level

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import pydantic
 
-from retinue.agents.messages import Tool, ToolSpec
-from retinue.agents.profile.config import explain
+from retinue.agents.core.messages import Tool, ToolSpec
+from retinue.agents.settings.config import explain
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 log = logging.getLogger(__name__)

@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from retinue.agents.core.messages import Tool
 from retinue.agents.knowledge import registry
 from retinue.agents.knowledge.runs import Runs
-from retinue.agents.messages import Tool
-from retinue.agents.scope import ApprovalRequest, Scope
+from retinue.agents.policy.scope import ApprovalRequest, Scope
 from retinue.agents.tools.schema import bind, field, spec
 
 

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from retinue.agents import prompt
+from retinue.agents.base import secrets
+from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.messages import Tool
 from retinue.agents.history import search, sessions, words
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Tool
-from retinue.agents.profile import edits, recall, secrets, targets
+from retinue.agents.memory import recall
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile import edits, prompt, targets
 from retinue.agents.profile.files import Edit
-from retinue.agents.profile.screening import without_hidden
-from retinue.agents.scope import Scope
 from retinue.agents.tools.schema import bind, field, spec
 from retinue.ipc.wire import RetinueError
 

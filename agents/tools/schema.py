@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from retinue.agents.messages import Tool, ToolSpec
+from retinue.agents.core.messages import Tool, ToolSpec
 from retinue.ipc.wire import Json, RetinueError
 
 _TYPES = {"string": str, "integer": int, "boolean": bool}

@@ -1,7 +1,7 @@
 """`skill`: a skill's instructions, which stay out of the prompt until they are needed."""
 
-from retinue.agents.messages import Tool
-from retinue.agents.profile import names
+from retinue.agents.base import names
+from retinue.agents.core.messages import Tool
 from retinue.agents.profile.skills import Skill
 from retinue.agents.tools.schema import bind, field, spec
 

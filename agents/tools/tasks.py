@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from retinue.agents.messages import Tool
+from retinue.agents.core.messages import Tool
+from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import edits
-from retinue.agents.scope import Scope
 from retinue.agents.tasks import files
 from retinue.agents.tools.memory import save
 from retinue.agents.tools.schema import bind, field, spec

@@ -4,12 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from retinue.agents.core.messages import Tool
 from retinue.agents.history import audit
-from retinue.agents.mcp import tools as mcp
-from retinue.agents.messages import Tool
-from retinue.agents.prompt import Sources
-from retinue.agents.scope import Scope
-from retinue.agents.tools import knowledge, memory, skills, tasks, workspace
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile.prompt import Sources
+from retinue.agents.tools import knowledge, mcp, memory, skills, tasks, workspace
 from retinue.ipc.wire import Json
 
 

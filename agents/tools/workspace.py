@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from retinue.agents.base import disk
+from retinue.agents.core.messages import Tool, ToolSpec
 from retinue.agents.knowledge.runs import Runs
 from retinue.agents.knowledge.workers import Folder
-from retinue.agents.messages import Tool, ToolSpec
-from retinue.agents.profile import disk
+from retinue.agents.policy.scope import ApprovalRequest, Scope
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
-from retinue.agents.scope import ApprovalRequest, Scope
 from retinue.agents.tools.schema import bind
 from retinue.agents.worker import specs
 from retinue.ipc.wire import Json

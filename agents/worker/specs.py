@@ -1,6 +1,6 @@
 """What a model is told of the tools that run in the sandbox. Every word costs each prompt."""
 
-from retinue.agents.messages import ToolSpec
+from retinue.agents.core.messages import ToolSpec
 from retinue.ipc.wire import Json
 
 _TEXT = {"type": "string"}

@@ -8,8 +8,8 @@ import os
 import re
 from functools import partial
 
-from retinue.agents.loop import run_turn
-from retinue.agents.messages import (
+from retinue.agents.core.loop import run_turn
+from retinue.agents.core.messages import (
     Emit,
     Message,
     Reply,

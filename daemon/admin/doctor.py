@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from retinue.agents.profile import disk, secrets
+from retinue.agents.base import disk, secrets
 from retinue.daemon.admin.checks import (
     backend,
     daemon,

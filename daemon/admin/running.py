@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from retinue.agents.profile import disk
+from retinue.agents.base import disk
 from retinue.ipc import places
 from retinue.ipc.cli import output
 from retinue.ipc.wire import RetinueError

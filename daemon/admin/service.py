@@ -5,10 +5,11 @@ import contextlib
 import os
 from pathlib import Path
 
-from retinue.agents.backends.hosted import API_KEY
+from retinue.agents.backends.anthropic.hosted import API_KEY
+from retinue.agents.base import disk
 from retinue.agents.mcp.entry import secrets_of
-from retinue.agents.profile import config, disk
 from retinue.agents.profile.home import Home
+from retinue.agents.settings import config
 from retinue.daemon import claim
 from retinue.daemon.admin import units
 from retinue.daemon.admin.running import run

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from retinue.agents.profile import config
+from retinue.agents.settings import config
 from retinue.ipc import launch, places
 from retinue.ipc.wire import RetinueError
 

@@ -1,8 +1,8 @@
 import asyncio
 
-from retinue.agents.attachments import Attachment
-from retinue.agents.exchange import Ask
-from retinue.agents.scope import require_confirmation
+from retinue.agents.policy.scope import require_confirmation
+from retinue.agents.turn.attachments import Attachment
+from retinue.agents.turn.run import Ask
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import chat as api

@@ -2,8 +2,8 @@
 
 import pydantic
 
-from retinue.agents.profile import disk
-from retinue.agents.profile.config import explain
+from retinue.agents.base import disk
+from retinue.agents.settings.config import explain
 from retinue.daemon.methods import (  # noqa: F401 (importing registers their handlers)
     agent,
     backup,

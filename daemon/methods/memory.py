@@ -1,10 +1,12 @@
 from retinue.agents.backends import resume
+from retinue.agents.base import secrets
+from retinue.agents.base.screening import without_hidden
 from retinue.agents.history import search
 from retinue.agents.history.changes import OWNER, Author
-from retinue.agents.profile import edits, forgetting, recall, secrets
+from retinue.agents.memory import forgetting, recall
+from retinue.agents.profile import edits
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile
-from retinue.agents.profile.screening import without_hidden
 from retinue.agents.profile.targets import MEMORY, SHARED
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call

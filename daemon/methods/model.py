@@ -1,10 +1,10 @@
 import json
 
-from retinue.agents import preview
-from retinue.agents.backends.hosted import API_KEY
+from retinue.agents.backends.anthropic.hosted import API_KEY
 from retinue.agents.backends.pool import wire_request
-from retinue.agents.prompt import Part
-from retinue.agents.scope import require_confirmation
+from retinue.agents.policy.scope import require_confirmation
+from retinue.agents.profile.prompt import Part
+from retinue.agents.turn import preview
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import agent as api

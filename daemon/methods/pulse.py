@@ -1,5 +1,5 @@
-from retinue.agents import spending
 from retinue.agents.history import sessions, usage
+from retinue.agents.policy import spending
 from retinue.agents.tasks import inbox, pulse
 from retinue.daemon import courier
 from retinue.daemon.methods.registry import serves

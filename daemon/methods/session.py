@@ -1,9 +1,10 @@
 from datetime import datetime
 
-from retinue.agents import clock, conversation
 from retinue.agents.backends import resume
+from retinue.agents.base import clock
+from retinue.agents.core.messages import Event, Notice
 from retinue.agents.history import sessions, transcripts
-from retinue.agents.messages import Event, Notice
+from retinue.agents.turn import session
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import session as api
@@ -79,6 +80,6 @@ async def compact(call: Call, params: api.InSession) -> api.Compacted:
     events: list[Event] = []
     async with call.profile(params) as profile:
         scope = call.scope(profile, "chat", events.append)
-        summary = await call.while_connected(conversation.compact_now(scope, params.session))
+        summary = await call.while_connected(session.compact_now(scope, params.session))
     warnings = [event.text for event in events if isinstance(event, Notice)]
     return api.Compacted(summary=summary, warnings=warnings)

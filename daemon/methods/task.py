@@ -1,11 +1,12 @@
 from datetime import datetime
 from itertools import islice
 
-from retinue.agents import clock, spending
+from retinue.agents.base import clock
 from retinue.agents.history import usage
 from retinue.agents.history.changes import OWNER
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge import registry
+from retinue.agents.policy import spending
 from retinue.agents.profile import edits
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile

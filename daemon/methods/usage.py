@@ -1,6 +1,6 @@
-from retinue.agents import spending
 from retinue.agents.history import usage
-from retinue.agents.spending import Spent
+from retinue.agents.policy import spending
+from retinue.agents.policy.spending import Spent
 from retinue.daemon.methods.registry import serves
 from retinue.daemon.state import Call
 from retinue.ipc.protocol import task as api

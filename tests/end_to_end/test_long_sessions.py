@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from retinue.agents.compaction import INSTRUCTIONS
+from retinue.agents.core.compaction import INSTRUCTIONS
 from tests.support.home import sent, system_of
 from tests.support.standin import http_error, reply, thinking, tool
 

@@ -12,9 +12,9 @@ import tomlkit
 
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.cli.opencode import OpenCode
-from retinue.agents.messages import Lease, Message, Request, Text, ToolResult, ToolSpec
+from retinue.agents.core.messages import Lease, Message, Request, Text, ToolResult, ToolSpec
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from tests.real import test_mcp
 from tests.support.api_rules import spoken
 from tests.support.home import AgentUnderTest, Home, is_alive, sent, system_of, wait_until

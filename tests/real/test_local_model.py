@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from retinue.agents.backends.pool import Backends
-from retinue.agents.messages import Image, Message, Notice, Progress, Request, Text
+from retinue.agents.core.messages import Image, Message, Notice, Progress, Request, Text
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
 
 pytestmark = pytest.mark.timeout(600)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.agents.tasks.definition import Task
 from retinue.ipc.cli.main import build_parser
 from tests.release import commands, library

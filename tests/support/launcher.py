@@ -40,7 +40,7 @@ class Launcher:
 
 
 def _serve():
-    import retinue.agents.backends.anthropic  # noqa: F401
+    import retinue.agents.backends.anthropic.api  # noqa: F401
     from retinue.agents.sandbox.kernel import become_subreaper
     from retinue.daemon.main import main
 

@@ -14,7 +14,7 @@ from retinue.agents.backends.cli import handover
 from retinue.agents.backends.cli.dialect import Dialect, Login
 from retinue.agents.backends.cli.process import Order, Process
 from retinue.agents.backends.cli.program import Program
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     DEFAULT_WINDOW,
     Block,
     Capabilities,
@@ -32,7 +32,7 @@ from retinue.agents.messages import (
     ToolResult,
 )
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
 
 

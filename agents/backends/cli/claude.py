@@ -5,6 +5,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from retinue.agents.backends.anthropic.encoding import wire_block
+from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL
+from retinue.agents.backends.anthropic.stream import Assembler, Display
 from retinue.agents.backends.cli.dialect import (
     SERVER,
     TOKEN_VARIABLE,
@@ -16,11 +20,7 @@ from retinue.agents.backends.cli.dialect import (
     Reader,
     Tell,
 )
-from retinue.agents.backends.encoding import wire_block
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.backends.hosted import API_KEY, BASE_URL
-from retinue.agents.backends.stream import Assembler, Display
-from retinue.agents.messages import Capabilities, Progress, Text, Thinking, ToolCall, Usage
+from retinue.agents.core.messages import Capabilities, Progress, Text, Thinking, ToolCall, Usage
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 

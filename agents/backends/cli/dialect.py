@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.messages import Capabilities, Event, Image, Reply, ToolCall, Usage
-from retinue.agents.settings import ModelSettings
+from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.core.messages import Capabilities, Event, Image, Reply, ToolCall, Usage
+from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc.wire import Json
 
 SERVER = "retinue"  # what the CLI calls our MCP server

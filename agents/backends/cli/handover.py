@@ -4,8 +4,17 @@ import json
 from collections.abc import Sequence
 
 from retinue.agents.backends.cli.dialect import Prompt
-from retinue.agents.compaction import is_from_owner
-from retinue.agents.messages import Block, Context, Image, Message, Role, Text, ToolCall, ToolResult
+from retinue.agents.core.compaction import is_from_owner
+from retinue.agents.core.messages import (
+    Block,
+    Context,
+    Image,
+    Message,
+    Role,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from retinue.ipc.wire import Json, scrub
 
 _EARLIER = """\

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from retinue.agents.backends.anthropic.failures import CallFailed
 from retinue.agents.backends.cli.dialect import (
     SERVER,
     TOKEN_VARIABLE,
@@ -21,8 +22,7 @@ from retinue.agents.backends.cli.dialect import (
     Tell,
     refused,
 )
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.messages import Block, Capabilities, Reply, Text, Thinking, ToolCall, Usage
+from retinue.agents.core.messages import Block, Capabilities, Reply, Text, Thinking, ToolCall, Usage
 from retinue.ipc.wire import MAX_LINE, Json, RetinueError
 
 _KEY_VARIABLE = "RETINUE_PROVIDER_KEY"

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from retinue.agents.backends.anthropic.failures import CallFailed
 from retinue.agents.backends.cli.dialect import TOKEN_VARIABLE, Command, Job, Login, Prompt
 from retinue.agents.backends.cli.program import Program, last_words
 from retinue.agents.backends.cli.toolserver import ToolServer
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.messages import Emit, Event, Reply, Request, ToolResult
+from retinue.agents.core.messages import Emit, Event, Reply, Request, ToolResult
 from retinue.agents.sandbox.supervisor import Run
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError

@@ -11,7 +11,7 @@ from pathlib import Path
 from retinue.agents.backends.cli.dialect import Command, Dialect
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Launch, Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import MAX_LINE, RetinueError
 
 # Where their own installers put them. A service's PATH has neither.

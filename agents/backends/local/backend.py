@@ -8,9 +8,9 @@ from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.obtain import obtain
 from retinue.agents.backends.local.server import Server
 from retinue.agents.backends.local.store import Source
-from retinue.agents.messages import Capabilities, Emit, Model, ModelInfo, Reply, Request, Tier
+from retinue.agents.core.messages import Capabilities, Emit, Model, ModelInfo, Reply, Request, Tier
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import LocalSettings, Settings
+from retinue.agents.settings.schema import LocalSettings, Settings
 
 _LONGEST_FROM_SMOLLM = 512
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from retinue.agents import extras
 from retinue.agents.backends.local.store import Source, locate, tried_marker
-from retinue.agents.messages import Emit, Notice, Progress
+from retinue.agents.base import extras
+from retinue.agents.core.messages import Emit, Notice, Progress
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module, Supervisor
 from retinue.ipc import wire

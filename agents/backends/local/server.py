@@ -9,16 +9,16 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.agents.backends import sdk
+from retinue.agents.backends.anthropic import sdk
 from retinue.agents.backends.local.obtain import UNLIMITED
 from retinue.agents.backends.local.store import Source
-from retinue.agents.messages import Emit, Progress
+from retinue.agents.core.messages import Emit, Progress
 from retinue.agents.sandbox.supervisor import Launch, Module, Run, Supervisor
 from retinue.ipc import wire
 from retinue.ipc.wire import RetinueError
 
 if TYPE_CHECKING:
-    from retinue.agents.backends.anthropic import Api
+    from retinue.agents.backends.anthropic.api import Api
 
 _REMEDY = "Try again; if it keeps failing, check the free memory, or change local.models."
 # Threads that spin while they wait starve each other once anything else wants a core.

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 import httpx2
 
-from retinue.agents.backends import hosted
+from retinue.agents.backends.anthropic import hosted
+from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL
 from retinue.agents.backends.cli.backend import CliBackend
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.backends.hosted import API_KEY, BASE_URL
 from retinue.agents.backends.local import obtain, store
 from retinue.agents.backends.pool import DIALECTS, secret_names
-from retinue.agents.runtime import Runtime
-from retinue.agents.settings import Settings
+from retinue.agents.policy.runtime import Runtime
+from retinue.agents.settings.schema import Settings
 from retinue.daemon.admin.checks import daemon
 from retinue.daemon.admin.checks.base import NEEDS_SETTINGS, Finding, Patient, failure
 from retinue.ipc.wire import RetinueError

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from retinue.agents.profile import disk, names
+from retinue.agents.base import disk, names
 from retinue.agents.profile.home import Home
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
 
 

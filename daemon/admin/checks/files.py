@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from retinue.agents import prompt
+from retinue.agents.base import disk
 from retinue.agents.history.migrations import migrate
 from retinue.agents.knowledge import registry
-from retinue.agents.profile import disk
+from retinue.agents.profile import prompt
 from retinue.agents.profile.profile import Profile
 from retinue.agents.profile.targets import MEMORY
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.daemon.admin.checks.base import NEEDS_SETTINGS, Finding, Patient, failure
 from retinue.ipc.cli.output import counted
 from retinue.ipc.wire import RetinueError

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from retinue.agents.profile import names
+from retinue.agents.base import names
 from retinue.agents.profile.home import Home
 from retinue.daemon.admin.checks.base import Finding, Patient, failure
 from retinue.ipc import places

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from retinue.agents.backends.pool import Backends
-from retinue.agents.exchange import side_by_side
-from retinue.agents.loop import run_turn
-from retinue.agents.messages import (
+from retinue.agents.core.loop import run_turn
+from retinue.agents.core.messages import (
     Context,
     Image,
     Message,
@@ -23,7 +22,8 @@ from retinue.agents.messages import (
     Usage,
 )
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
+from retinue.agents.turn.run import side_by_side
 from retinue.ipc.wire import RetinueError
 from tests.support.standin import (
     Gate,

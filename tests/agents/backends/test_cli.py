@@ -14,7 +14,7 @@ import tomlkit
 from retinue.agents.backends import resume
 from retinue.agents.backends.cli import handover
 from retinue.agents.backends.cli.toolserver import ToolServer
-from retinue.agents.messages import Message, Text, ToolCall, ToolResult
+from retinue.agents.core.messages import Message, Text, ToolCall, ToolResult
 from tests.support.home import is_alive, sent
 from tests.support.standin import MODELS
 

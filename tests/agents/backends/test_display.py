@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.agents.backends.stream import Display
-from retinue.agents.messages import Text
+from retinue.agents.backends.anthropic.stream import Display
+from retinue.agents.core.messages import Text
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -3,13 +3,21 @@ from pathlib import Path
 
 import pytest
 
-from retinue.agents.backends.encoding import wire_request
+from retinue.agents.backends.anthropic.encoding import wire_request
 from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.store import locate
 from retinue.agents.backends.pool import Backends
-from retinue.agents.messages import Context, Message, Request, Text, ToolCall, ToolResult, ToolSpec
+from retinue.agents.core.messages import (
+    Context,
+    Message,
+    Request,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.agents.worker.specs import READING
 from retinue.ipc.wire import RetinueError
 

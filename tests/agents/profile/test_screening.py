@@ -1,7 +1,7 @@
 import pytest
 
-from retinue.agents.profile import secrets
-from retinue.agents.profile.screening import screen
+from retinue.agents.base import secrets
+from retinue.agents.base.screening import screen
 
 SCOTLAND = "🏴" + "".join(chr(0xE0000 + ord(letter)) for letter in "gbsct") + "\U000e007f"
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.agents.knowledge.channel import BrokenWorker, exchange
-from retinue.agents.knowledge.inquiry import Inquiry
+from retinue.agents.knowledge.subagent import Inquiry
 from retinue.agents.knowledge.workers import FileChange, _recording
 from retinue.ipc.wire import RetinueError
 from tests.agents.worker.test_workers import Journal, Scripted

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
+from retinue.agents.core.messages import ModelInfo, Reply, Text, ToolCall
 from retinue.agents.knowledge.workers import FileChange, Folder, Workers
-from retinue.agents.messages import ModelInfo, Reply, Text, ToolCall
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import LimitSettings
+from retinue.agents.settings.schema import LimitSettings
 from retinue.agents.worker.files import Files
 from retinue.ipc.wire import RetinueError
 from tests.agents.worker.samples import docx, pdf, put

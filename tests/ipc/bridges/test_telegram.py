@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from retinue.agents.clock import Clock
+from retinue.agents.base.clock import Clock
 from retinue.agents.profile.home import Home as HomeFolder
 from retinue.daemon.state import Daemon
 from retinue.ipc.wire import RetinueError

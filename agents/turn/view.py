@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from retinue.agents import compaction, prompt
+from retinue.agents.core import compaction
+from retinue.agents.core.messages import Block, Context, Image, Message, Text, Thinking, ToolSpec
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Block, Context, Image, Message, Text, Thinking, ToolSpec
+from retinue.agents.profile import prompt
 from retinue.agents.profile.profile import Profile
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 
 
 @dataclass

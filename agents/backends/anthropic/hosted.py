@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from retinue.agents.backends import sdk
+from retinue.agents.backends.anthropic import sdk
 from retinue.agents.backends.base import CallBackend
-from retinue.agents.messages import Capabilities, Emit, Model, Tier
-from retinue.agents.settings import ModelSettings
+from retinue.agents.core.messages import Capabilities, Emit, Model, Tier
+from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc.wire import RetinueError
 
 if TYPE_CHECKING:
-    from retinue.agents.backends.anthropic import Api
+    from retinue.agents.backends.anthropic.api import Api
 
 API_KEY = "ANTHROPIC_API_KEY"
 BASE_URL = "ANTHROPIC_BASE_URL"

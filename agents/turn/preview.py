@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from retinue.agents import prompt, view
+from retinue.agents.core.messages import Event, Notice, Request
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Event, Notice, Request
-from retinue.agents.scope import Scope
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile import prompt
 from retinue.agents.tools import toolbox
+from retinue.agents.turn import view
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from urllib.parse import quote
 import anthropic
 import httpx2
 
-from retinue.agents.backends.encoding import BREAKPOINT, wire_request
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.backends.stream import Assembler, Display
-from retinue.agents.backends.turnstile import Turnstile
-from retinue.agents.messages import (
+from retinue.agents.backends.anthropic.encoding import BREAKPOINT, wire_request
+from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.backends.anthropic.stream import Assembler, Display
+from retinue.agents.backends.anthropic.turnstile import Turnstile
+from retinue.agents.core.messages import (
     DEFAULT_WINDOW,
     Emit,
     Image,
@@ -25,7 +25,7 @@ from retinue.agents.messages import (
     Text,
     Thinking,
 )
-from retinue.agents.settings import ModelSettings
+from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError, scrub
 

@@ -4,10 +4,10 @@ import contextlib
 import re
 from datetime import UTC, date, datetime
 
+from retinue.agents.base import disk
+from retinue.agents.base.screening import without_hidden
 from retinue.agents.history import index, search
 from retinue.agents.history.database import Db
-from retinue.agents.profile import disk
-from retinue.agents.profile.screening import without_hidden
 from retinue.agents.profile.targets import SHARED, Targets
 from retinue.ipc.wire import RetinueError
 

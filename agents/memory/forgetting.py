@@ -10,11 +10,12 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
+from retinue.agents.base import disk
+from retinue.agents.core.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
 from retinue.agents.history import changes, index, sessions, snapshots
 from retinue.agents.history.changes import Author
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
-from retinue.agents.profile import disk, recall
+from retinue.agents.memory import recall
 from retinue.agents.profile.files import Files
 from retinue.agents.profile.targets import TRUSTED, Targets
 from retinue.ipc.text import Phrase

@@ -10,17 +10,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from retinue.agents import spending
 from retinue.agents.backends import resume
+from retinue.agents.core.messages import Backend, Emit, Lease, Model, ModelInfo, Tier, Usage
 from retinue.agents.history import audit, sessions, snapshots, usage
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Backend, Emit, Lease, Model, ModelInfo, Tier, Usage
+from retinue.agents.policy import spending
+from retinue.agents.policy.runtime import Runtime
 from retinue.agents.profile import targets
 from retinue.agents.profile.files import Edit, Written
 from retinue.agents.profile.profile import Profile
-from retinue.agents.runtime import Runtime
-from retinue.agents.settings import CapSettings, Settings
+from retinue.agents.settings.schema import CapSettings, Settings
 from retinue.ipc.wire import Json, RetinueError
 
 Decision = Literal["once", "session", "deny"]

@@ -4,11 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
-from retinue.agents import compaction, prompt, view
 from retinue.agents.backends import resume
-from retinue.agents.history import sessions, snapshots
-from retinue.agents.history.database import Db
-from retinue.agents.messages import (
+from retinue.agents.core import compaction
+from retinue.agents.core.messages import (
     Block,
     Context,
     Emit,
@@ -21,7 +19,11 @@ from retinue.agents.messages import (
     Text,
     ToolSpec,
 )
-from retinue.agents.scope import Scope
+from retinue.agents.history import sessions, snapshots
+from retinue.agents.history.database import Db
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile import prompt
+from retinue.agents.turn import view
 from retinue.ipc.wire import RetinueError
 
 _COMPACT_AT = 0.8  # of the window

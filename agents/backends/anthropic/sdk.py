@@ -4,12 +4,12 @@ import asyncio
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from retinue.agents.backends.anthropic import Api
+    from retinue.agents.backends.anthropic.api import Api
 
 
 async def connect(url: str, key: str, remedy: str, socket: str | None = None) -> "Api":
     def load() -> "Api":
-        from retinue.agents.backends.anthropic import Api
+        from retinue.agents.backends.anthropic.api import Api
 
         return Api(url, key, remedy, socket)
 

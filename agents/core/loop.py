@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import groupby
 
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Block,
     Event,
     Gather,

@@ -10,8 +10,7 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from retinue.agents.knowledge.channel import BrokenWorker, InsidePath, checked
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Block,
     Context,
     Message,
@@ -23,6 +22,7 @@ from retinue.agents.messages import (
     ToolSpec,
     block_to_json,
 )
+from retinue.agents.knowledge.channel import BrokenWorker, InsidePath, checked
 from retinue.ipc.wire import Json, RetinueError
 
 _PROMPT = """\

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from retinue.agents.backends.failures import CallFailed
-from retinue.agents.messages import Block, Emit, Notice, Reply, Text, Thinking, ToolCall, Usage
+from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.core.messages import Block, Emit, Notice, Reply, Text, Thinking, ToolCall, Usage
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 

@@ -6,14 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from retinue.agents import view
-from retinue.agents.attachments import Attachment
-from retinue.agents.conversation import StoredConversation
-from retinue.agents.history import changes, sessions
-from retinue.agents.history.changes import Change
-from retinue.agents.history.database import Db
-from retinue.agents.loop import run_turn
-from retinue.agents.messages import (
+from retinue.agents.base import secrets
+from retinue.agents.core.loop import run_turn
+from retinue.agents.core.messages import (
     Context,
     Event,
     Image,
@@ -30,10 +25,15 @@ from retinue.agents.messages import (
     Turn,
     Usage,
 )
-from retinue.agents.profile import secrets
+from retinue.agents.history import changes, sessions
+from retinue.agents.history.changes import Change
+from retinue.agents.history.database import Db
+from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import check_grant
-from retinue.agents.scope import Scope
 from retinue.agents.tools import toolbox
+from retinue.agents.turn import view
+from retinue.agents.turn.attachments import Attachment
+from retinue.agents.turn.session import StoredConversation
 from retinue.ipc.wire import RetinueError, scrub
 
 

@@ -7,13 +7,13 @@ the owner's next message, so that each request extends the last one and the cach
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.messages import Context
 from retinue.agents.history.database import Db
-from retinue.agents.messages import Context
 from retinue.agents.profile.profile import Profile
-from retinue.agents.profile.screening import without_hidden
 from retinue.agents.profile.skills import Skill, discover
 from retinue.agents.profile.targets import MEMORY, SHARED
-from retinue.agents.settings import Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
 
 RULES = """\

@@ -6,7 +6,7 @@ one's and is read from the cache.
 
 from collections.abc import Iterable
 
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Block,
     Context,
     Image,

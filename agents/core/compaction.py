@@ -2,7 +2,7 @@
 
 import json
 
-from retinue.agents.messages import (
+from retinue.agents.core.messages import (
     Block,
     Context,
     Emit,

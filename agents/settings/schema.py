@@ -16,9 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from retinue.agents.clock import machine_zone
-from retinue.agents.messages import Tier
-from retinue.agents.profile.names import NAME_PATTERN
+from retinue.agents.base.clock import machine_zone
+from retinue.agents.base.names import NAME_PATTERN
+from retinue.agents.core.messages import Tier
 from retinue.agents.profile.targets import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import MAX_LINE
 

@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from retinue.agents.backends.hosted import API_KEY
+from retinue.agents.backends.anthropic.hosted import API_KEY
 from retinue.agents.backends.pool import Backends, secret_names
-from retinue.agents.clock import Clock
+from retinue.agents.base.clock import Clock
+from retinue.agents.core.messages import Backend, Emit, Notice
 from retinue.agents.mcp.pool import McpServers
-from retinue.agents.messages import Backend, Emit, Notice
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.supervisor import Supervisor
-from retinue.agents.settings import BackendName, Settings
+from retinue.agents.settings.schema import BackendName, Settings
 
 
 class Runtime:

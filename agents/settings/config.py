@@ -11,8 +11,8 @@ from typing import Any
 import pydantic
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from retinue.agents.profile import disk
-from retinue.agents.settings import Settings
+from retinue.agents.base import disk
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import Json, RetinueError
 
 Changes = Mapping[tuple[str, ...], object]

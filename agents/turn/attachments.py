@@ -5,8 +5,8 @@ import binascii
 import json
 from dataclasses import dataclass
 
-from retinue.agents.messages import Context, Image
-from retinue.agents.profile.screening import without_hidden
+from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.messages import Context, Image
 from retinue.ipc.text import decode
 from retinue.ipc.wire import RetinueError, scrub
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 
+from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.messages import Notice, Tool
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.listing import offered_name
-from retinue.agents.messages import Notice, Tool
-from retinue.agents.profile.screening import without_hidden
-from retinue.agents.scope import ApprovalRequest, Scope
+from retinue.agents.policy.scope import ApprovalRequest, Scope
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 MAX_OUTPUT_CHARS = 50_000

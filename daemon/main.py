@@ -11,9 +11,10 @@ from pathlib import Path
 
 from retinue.agents.base import disk
 from retinue.agents.profile.home import Home
-from retinue.daemon import claim, heap, logs, server, watch
-from retinue.daemon.service import Manager
-from retinue.daemon.state import Daemon
+from retinue.daemon import server, watch
+from retinue.daemon.app import Daemon
+from retinue.daemon.process import heap, lock, logs
+from retinue.daemon.process.systemd import Manager
 from retinue.ipc import places
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import RetinueError
@@ -31,7 +32,7 @@ def main() -> int:
         home = Home(Path(places.home_path()))
         home.settings.load()
         home.prepare()
-        with claim.take(home.path, manager.listener) as claimed:
+        with lock.take(home.path, manager.listener) as claimed:
             home.clear_staging()
             logs.configure(home, to_journal=manager.journal)
             asyncio.run(_run(home, claimed, manager))
@@ -48,7 +49,7 @@ def _fail(error: RetinueError, manager: Manager) -> int:
     return places.EXIT_SETTINGS if error.kind == "settings" else places.EXIT_FAILED
 
 
-async def _run(home: Home, claimed: claim.Claim, manager: Manager) -> None:
+async def _run(home: Home, claimed: lock.Claim, manager: Manager) -> None:
     daemon = Daemon(home, str(claimed.address))
     daemon.runtime.supervisor.become_subreaper()
     loop = asyncio.get_running_loop()

@@ -8,10 +8,10 @@ import socket
 import struct
 from collections.abc import AsyncIterator, Callable
 
-from retinue.daemon.claim import Claim
+from retinue.daemon.app import Call, Daemon
 from retinue.daemon.methods.dispatch import dispatch
-from retinue.daemon.state import Call, Daemon
-from retinue.daemon.turns import Client
+from retinue.daemon.process.lock import Claim
+from retinue.daemon.turns.running import Client
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json
 

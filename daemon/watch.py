@@ -19,8 +19,8 @@ from pathlib import Path
 import watchfiles
 
 from retinue.agents.profile.home import Home
-from retinue.daemon.claim import Claim
-from retinue.daemon.state import Daemon
+from retinue.daemon.app import Daemon
+from retinue.daemon.process.lock import Claim
 from retinue.ipc.wire import RetinueError
 
 STEP_MS = 1000

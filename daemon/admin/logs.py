@@ -11,9 +11,9 @@ from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from retinue.daemon import logs
 from retinue.daemon.admin import units
 from retinue.daemon.admin.running import run
+from retinue.daemon.process import logs
 from retinue.ipc import places
 from retinue.ipc.cli import output
 from retinue.ipc.wire import Json

@@ -10,9 +10,9 @@ from retinue.agents.base import disk
 from retinue.agents.mcp.entry import secrets_of
 from retinue.agents.profile.home import Home
 from retinue.agents.settings import config
-from retinue.daemon import claim
 from retinue.daemon.admin import units
 from retinue.daemon.admin.running import run
+from retinue.daemon.process import lock
 from retinue.ipc import places
 from retinue.ipc.cli import ask, output
 from retinue.ipc.cli.context import Cli
@@ -51,7 +51,7 @@ def _install(cli: Cli, path: str) -> None:
         _write(units.folder() / name, text)
     if previous:
         _stop_units(previous)
-    claim.evict(home.path)
+    lock.evict(home.path)
     # By path, since systemd's XDG_CONFIG_HOME may not be this shell's.
     for name in (units.SOCKET, units.SERVICE):
         units.systemctl("enable", str(units.folder() / name))
@@ -59,7 +59,7 @@ def _install(cli: Cli, path: str) -> None:
     for name in units.NAMES:
         if units.show(name, "ActiveState") == "failed":
             units.systemctl("reset-failed", name)
-    claim.record_service(home.path, Path(places.socket_path(path)))
+    lock.record_service(home.path, Path(places.socket_path(path)))
     pid = _start(cli)
 
     if not units.lingers():

@@ -3,8 +3,8 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from retinue.agents.history import sessions
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import agent as api
 from retinue.ipc.protocol.base import Done, Named, Params
 

@@ -2,8 +2,8 @@ import asyncio
 from pathlib import Path
 
 from retinue.agents.knowledge import registry
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import backup as api
 from retinue.ipc.wire import RetinueError
 

@@ -1,8 +1,8 @@
 from retinue.agents import review
 from retinue.agents.history import audit, changes
 from retinue.agents.knowledge.journal import located
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc import wire
 from retinue.ipc.protocol import changes as api
 from retinue.ipc.wire import RetinueError

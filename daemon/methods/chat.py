@@ -3,8 +3,8 @@ import asyncio
 from retinue.agents.policy.scope import require_confirmation
 from retinue.agents.turn.attachments import Attachment
 from retinue.agents.turn.run import Ask
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import chat as api
 from retinue.ipc.protocol.base import Done
 

@@ -2,8 +2,8 @@ import os
 import time
 from datetime import UTC, datetime
 
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc import locate, places
 from retinue.ipc.protocol import daemon as api
 from retinue.ipc.protocol.base import Done, Params

@@ -4,6 +4,7 @@ import pydantic
 
 from retinue.agents.base import disk
 from retinue.agents.settings.config import explain
+from retinue.daemon.app import Call
 from retinue.daemon.methods import (  # noqa: F401 (importing registers their handlers)
     agent,
     backup,
@@ -22,7 +23,6 @@ from retinue.daemon.methods import (  # noqa: F401 (importing registers their ha
     usage,
 )
 from retinue.daemon.methods.registry import HANDLERS
-from retinue.daemon.state import Call
 from retinue.ipc import wire
 from retinue.ipc.protocol.table import METHODS
 from retinue.ipc.wire import Json, RetinueError

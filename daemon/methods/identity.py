@@ -5,9 +5,9 @@ from retinue.agents.profile import edits
 from retinue.agents.profile.identity import IdentityFile
 from retinue.agents.profile.profile import Profile
 from retinue.agents.profile.targets import DEFAULT_ROLE, identity_name
+from retinue.daemon.app import Call
 from retinue.daemon.methods.memory import write_as_owner
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import identity as api
 from retinue.ipc.protocol.base import Done, Params
 from retinue.ipc.protocol.changes import Changes

@@ -2,8 +2,8 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import imports as api
 from retinue.ipc.wire import RetinueError
 

@@ -3,9 +3,9 @@ from retinue.agents.knowledge import registry
 from retinue.agents.knowledge.runs import Runs
 from retinue.agents.policy.scope import require_confirmation
 from retinue.agents.profile.profile import Profile
-from retinue.daemon.events import EventLog
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
+from retinue.daemon.turns.events import EventLog
 from retinue.ipc.protocol import kb as api
 from retinue.ipc.protocol.base import Done, Named, Params
 from retinue.ipc.wire import Json, RetinueError

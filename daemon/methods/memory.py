@@ -8,8 +8,8 @@ from retinue.agents.profile import edits
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile
 from retinue.agents.profile.targets import MEMORY, SHARED
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import memory as api
 
 

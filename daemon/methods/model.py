@@ -5,8 +5,8 @@ from retinue.agents.backends.pool import wire_request
 from retinue.agents.policy.scope import require_confirmation
 from retinue.agents.profile.prompt import Part
 from retinue.agents.turn import preview
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import agent as api
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError

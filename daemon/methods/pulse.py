@@ -1,9 +1,9 @@
 from retinue.agents.history import sessions, usage
 from retinue.agents.policy import spending
 from retinue.agents.tasks import inbox, pulse
-from retinue.daemon import courier
+from retinue.daemon.app import Call
+from retinue.daemon.background import delivery
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import task as api
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError
@@ -55,4 +55,4 @@ async def reflect(call: Call, params: api.Reflect) -> api.Pulse:
 async def list_inbox(call: Call, params: api.ListInbox) -> api.Inbox:
     async with call.profile(params) as profile:
         found = await profile.db.run(inbox.newest, params.limit)
-    return api.Inbox(notifications=[courier.describe(profile.name, each) for each in found])
+    return api.Inbox(notifications=[delivery.describe(profile.name, each) for each in found])

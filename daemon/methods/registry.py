@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from retinue.daemon.state import Call
+from retinue.daemon.app import Call
 from retinue.ipc.protocol.base import Method, P, R
 
 Handler = Callable[[Call, P], Awaitable[R]]

@@ -5,8 +5,8 @@ from retinue.agents.base import clock
 from retinue.agents.core.messages import Event, Notice
 from retinue.agents.history import sessions, transcripts
 from retinue.agents.turn import session
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import session as api
 from retinue.ipc.protocol.base import Done, Params
 

@@ -11,9 +11,9 @@ from retinue.agents.profile import edits
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile
 from retinue.agents.tasks import files, timetable
+from retinue.daemon.app import Call
 from retinue.daemon.methods.pulse import require_reflect_confirmation
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import task as api
 from retinue.ipc.protocol.base import Done, Named, Params
 from retinue.ipc.wire import RetinueError

@@ -1,6 +1,6 @@
+from retinue.daemon.app import Call
+from retinue.daemon.channels.telegram import CODE_SECONDS
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
-from retinue.daemon.telegram import CODE_SECONDS
 from retinue.ipc.protocol import telegram as api
 
 

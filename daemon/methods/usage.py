@@ -1,8 +1,8 @@
 from retinue.agents.history import usage
 from retinue.agents.policy import spending
 from retinue.agents.policy.spending import Spent
+from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
-from retinue.daemon.state import Call
 from retinue.ipc.protocol import task as api
 from retinue.ipc.wire import RetinueError
 

@@ -13,8 +13,8 @@ import pytest
 from retinue.agents.profile.home import Home
 from retinue.agents.tasks import inbox, timetable
 from retinue.agents.tasks.outcomes import Ending
-from retinue.daemon import actions, scheduler
-from retinue.daemon.state import Daemon
+from retinue.daemon.app import Daemon
+from retinue.daemon.background import actions, scheduler
 
 NEW_YORK = ZoneInfo("America/New_York")
 

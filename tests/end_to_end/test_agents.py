@@ -1,6 +1,6 @@
 import json
 
-from retinue.daemon.host import MAX_IDLE
+from retinue.daemon.profiles import MAX_IDLE
 from tests.support.home import system_of
 from tests.support.standin import Gate, reply, tool
 

@@ -9,7 +9,7 @@ from tests.support.standin import http_error
 LEAKY_PROGRAM = """
 import asyncio, logging, os, pathlib, threading, warnings
 from retinue.agents.profile.home import Home
-from retinue.daemon import logs
+from retinue.daemon.process import logs
 
 logs.configure(Home(pathlib.Path(os.environ["RETINUE_HOME"])), to_journal=False)
 words = input()

@@ -104,7 +104,7 @@ def test_an_activated_daemon_reports_to_its_manager_and_leaves_it_the_socket(hom
 def test_no_child_inherits_what_systemd_handed_over():
     given = {"NOTIFY_SOCKET": "@x", "LISTEN_PID": "1", "LISTEN_FDS": "1", "WATCHDOG_USEC": "1"}
     code = (
-        "import json, os; from retinue.daemon.service import Manager\n"
+        "import json, os; from retinue.daemon.process.systemd import Manager\n"
         "assert Manager.from_environment().listener is None; print(json.dumps([*os.environ]))"
     )
     left = json.loads(subprocess.check_output([sys.executable, "-c", code], env=given))

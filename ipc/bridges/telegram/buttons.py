@@ -6,8 +6,8 @@ import os
 import secrets
 
 from retinue.ipc.async_client import AsyncClient
-from retinue.ipc.bridges.telegram.ledger import Ledger, Letter, Thread, plain
 from retinue.ipc.bridges.telegram.markup import Span, styled
+from retinue.ipc.bridges.telegram.store import Ledger, Letter, Thread, plain
 from retinue.ipc.wire import Json
 
 _DECISIONS = {"once": "Allow once", "session": "For this session", "deny": "Deny"}

@@ -20,10 +20,10 @@ from telegram.error import TelegramError
 
 from retinue.ipc import places
 from retinue.ipc.bridges.telegram import commands
-from retinue.ipc.bridges.telegram.ledger import Ledger
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.outbox import Outbox
-from retinue.ipc.bridges.telegram.secretary import Secretary
+from retinue.ipc.bridges.telegram.responder import Secretary
+from retinue.ipc.bridges.telegram.store import Ledger
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
 

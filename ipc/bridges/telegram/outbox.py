@@ -10,9 +10,9 @@ import httpx
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 from telegram.error import BadRequest, TelegramError
 
-from retinue.ipc.bridges.telegram.ledger import Ledger, Letter, Outgoing
 from retinue.ipc.bridges.telegram.line import NO_PREVIEW, Line
 from retinue.ipc.bridges.telegram.markup import Span
+from retinue.ipc.bridges.telegram.store import Ledger, Letter, Outgoing
 
 _IN_DOUBT = "A message was cut off on its way, and may not have reached you."
 _REFUSED = "Telegram refused a message. Read it with `retinue session show` or `retinue inbox`."

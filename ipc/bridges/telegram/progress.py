@@ -8,8 +8,8 @@ from functools import partial
 
 from telegram.constants import ChatAction
 
-from retinue.ipc.bridges.telegram.ledger import Job, Ledger
 from retinue.ipc.bridges.telegram.line import NO_PREVIEW, Line
+from retinue.ipc.bridges.telegram.store import Job, Ledger
 from retinue.ipc.wire import Json
 
 _TICK_SECONDS = 1.5  # Telegram allows a chat about one message a second

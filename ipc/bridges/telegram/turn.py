@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
-from retinue.ipc.bridges.telegram.ledger import Ledger, Letter, Mark, Thread
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
+from retinue.ipc.bridges.telegram.store import Ledger, Letter, Mark, Thread
 from retinue.ipc.wire import Json, RetinueError
 
 _STOPPED = "Stopped."

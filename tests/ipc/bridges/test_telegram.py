@@ -11,7 +11,7 @@ import pytest
 
 from retinue.agents.base.clock import Clock
 from retinue.agents.profile.home import Home as HomeFolder
-from retinue.daemon.state import Daemon
+from retinue.daemon.app import Daemon
 from retinue.ipc.wire import RetinueError
 from tests.support import phone as support
 from tests.support.botapi import (

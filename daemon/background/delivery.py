@@ -12,9 +12,9 @@ from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch
 from retinue.agents.tasks.inbox import Inbox, Notification, flag
-from retinue.daemon.host import Host
-from retinue.daemon.rota import Rota
-from retinue.daemon.turns import Turns
+from retinue.daemon.background.wakeups import Rota
+from retinue.daemon.profiles import Host
+from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import Json, RetinueError
 
 P = ParamSpec("P")

@@ -12,7 +12,7 @@ from retinue.agents.tasks import pulse
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.outcomes import Ending
 from retinue.agents.turn.run import Ask
-from retinue.daemon.turns import Turns
+from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import RetinueError
 
 SILENCE = "NOTHING_TO_REPORT"

@@ -15,7 +15,7 @@ from retinue.agents.base import extras
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module
-from retinue.daemon.courier import Courier
+from retinue.daemon.background.delivery import Courier
 from retinue.ipc import wire
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError

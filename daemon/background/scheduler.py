@@ -12,11 +12,11 @@ from retinue.agents.tasks import files, outcomes, timetable
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.inbox import Inbox
 from retinue.agents.tasks.outcomes import Ending
-from retinue.daemon import actions
-from retinue.daemon.courier import Courier
-from retinue.daemon.host import Host
-from retinue.daemon.rota import Rota
-from retinue.daemon.turns import Turns
+from retinue.daemon.background import actions
+from retinue.daemon.background.delivery import Courier
+from retinue.daemon.background.wakeups import Rota
+from retinue.daemon.profiles import Host
+from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import RetinueError
 
 AT_ONCE = 32

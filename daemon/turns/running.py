@@ -15,9 +15,9 @@ from retinue.agents.core.messages import Event
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import ApprovalRequest, Decision, Scope
 from retinue.agents.turn.run import Answer, Ask, Exchange
-from retinue.daemon import heap
-from retinue.daemon.events import EventLog
-from retinue.daemon.host import Host
+from retinue.daemon.process import heap
+from retinue.daemon.profiles import Host
+from retinue.daemon.turns.events import EventLog
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
 

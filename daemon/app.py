@@ -15,11 +15,11 @@ from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
-from retinue.daemon.courier import Courier
-from retinue.daemon.host import Host
-from retinue.daemon.scheduler import Scheduler
-from retinue.daemon.telegram import Telegram
-from retinue.daemon.turns import Client, Turns
+from retinue.daemon.background.delivery import Courier
+from retinue.daemon.background.scheduler import Scheduler
+from retinue.daemon.channels.telegram import Telegram
+from retinue.daemon.profiles import Host
+from retinue.daemon.turns.running import Client, Turns
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError
 

@@ -11,10 +11,10 @@ from retinue.ipc import slash
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram import commands, content
 from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
-from retinue.ipc.bridges.telegram.ledger import Job, Ledger, Letter, Mark, Thread, plain
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
+from retinue.ipc.bridges.telegram.store import Job, Ledger, Letter, Mark, Thread, plain
 from retinue.ipc.bridges.telegram.turn import Turn
 from retinue.ipc.wire import Json, RetinueError
 

@@ -4,7 +4,7 @@ from retinue.agents.base import disk, merge
 from retinue.agents.history import changes
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import files
 from retinue.agents.profile.profile import Profile
@@ -79,5 +79,5 @@ async def _undo_all(scope: Scope, run: list[Change]) -> list[Change]:
 
 async def _undo(scope: Scope, change: Change) -> Change:
     if change.folder:
-        return await Runs(scope).undo(change)
+        return await Folders(scope).undo(change)
     return await scope.profile.db.run(scope.profile.files.undo, change.id)

@@ -15,11 +15,11 @@ from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
-from retinue.daemon.background.delivery import Courier
+from retinue.daemon.background.delivery import Delivery
 from retinue.daemon.background.scheduler import Scheduler
 from retinue.daemon.channels.telegram import Telegram
-from retinue.daemon.profiles import Host
-from retinue.daemon.turns.running import Client, Turns
+from retinue.daemon.profiles import Profiles
+from retinue.daemon.turns.running import Connected, Turns
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError
 
@@ -35,23 +35,23 @@ class Daemon:
         self.started = time.monotonic()
         self.stopping = asyncio.Event()
         self.runtime = Runtime(home, clock)
-        self.host = Host(home)
-        self.turns = Turns(self.host, self.runtime)
-        self.courier = Courier(self.host, self.runtime, self.turns)
-        self.scheduler = Scheduler(self.host, self.runtime, self.turns, self.courier)
-        self.telegram = Telegram(self.runtime, self.courier, socket)
+        self.profiles = Profiles(home)
+        self.turns = Turns(self.profiles, self.runtime)
+        self.delivery = Delivery(self.profiles, self.runtime, self.turns)
+        self.scheduler = Scheduler(self.profiles, self.runtime, self.turns, self.delivery)
+        self.telegram = Telegram(self.runtime, self.delivery, socket)
 
-    def rouse(self, *agents: str) -> None:
+    def wake(self, *agents: str) -> None:
         """Look at what background work some agents have, or all of them."""
-        if not agents:  # first, or the courier would take the channel for gone
+        if not agents:  # first, or delivery would take the channel for gone
             self.telegram.refresh()
         for agent in agents or self.home.names():
             with contextlib.suppress(RetinueError, OSError):  # it is reported when it is used
-                self.scheduler.rouse(agent)
-                self.courier.rouse(agent)
+                self.scheduler.wake(agent)
+                self.delivery.wake(agent)
 
     async def stop_work(self) -> None:
-        await self.courier.rota.close()
+        await self.delivery.wakeups.close()
         await self.telegram.close()
         await self.scheduler.close()
         await self.turns.close()
@@ -65,10 +65,10 @@ class Daemon:
 @dataclass(frozen=True)
 class Call:
     daemon: Daemon
-    client: Client
+    client: Connected
 
     def profile(self, params: Params) -> AbstractAsyncContextManager[Profile]:
-        return self.daemon.host.profile(params.agent)
+        return self.daemon.profiles.open(params.agent)
 
     async def while_connected(self, work: Coroutine[None, None, T]) -> T:
         """Work that only this client could hear the end of is cancelled when it hangs up."""

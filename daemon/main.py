@@ -32,10 +32,10 @@ def main() -> int:
         home = Home(Path(places.home_path()))
         home.settings.load()
         home.prepare()
-        with lock.take(home.path, manager.listener) as claimed:
+        with lock.take(home.path, manager.listener) as home_lock:
             home.clear_staging()
             logs.configure(home, to_journal=manager.journal)
-            asyncio.run(_run(home, claimed, manager))
+            asyncio.run(_run(home, home_lock, manager))
     except OSError as error:
         return _fail(disk.failure(error.filename or places.home_path(), error), manager)
     except RetinueError as error:
@@ -49,8 +49,8 @@ def _fail(error: RetinueError, manager: Manager) -> int:
     return places.EXIT_SETTINGS if error.kind == "settings" else places.EXIT_FAILED
 
 
-async def _run(home: Home, claimed: lock.Claim, manager: Manager) -> None:
-    daemon = Daemon(home, str(claimed.address))
+async def _run(home: Home, home_lock: lock.HomeLock, manager: Manager) -> None:
+    daemon = Daemon(home, str(home_lock.address))
     daemon.runtime.supervisor.become_subreaper()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -58,11 +58,11 @@ async def _run(home: Home, claimed: lock.Claim, manager: Manager) -> None:
     loop.add_signal_handler(signal.SIGHUP, watch.reload, home)
 
     async with contextlib.AsyncExitStack() as on_stop:  # undone last to first
-        on_stop.push_async_callback(daemon.host.close)
+        on_stop.push_async_callback(daemon.profiles.close)
         on_stop.push_async_callback(daemon.runtime.close)
-        await on_stop.enter_async_context(server.serving(daemon, claimed))
-        daemon.rouse()
-        watch.start(daemon, claimed)
+        await on_stop.enter_async_context(server.serving(daemon, home_lock))
+        daemon.wake()
+        watch.start(daemon, home_lock)
         log.info("Retinue %s serves %s as process %d", VERSION, daemon.socket, os.getpid())
         manager.notify("READY=1")
         manager.feed_watchdog()

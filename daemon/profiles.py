@@ -28,14 +28,14 @@ class _Slot:
             await profile.close()
 
 
-class Host:
+class Profiles:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._slots: dict[str, _Slot] = {}  # least recently used first
         self._opening = asyncio.Semaphore(_OPENING_AT_ONCE)
 
     @contextlib.asynccontextmanager
-    async def profile(self, name: str | None) -> AsyncIterator[Profile]:
+    async def open(self, name: str | None) -> AsyncIterator[Profile]:
         async with self._slot(name := self._home.find(name).name) as slot:
             async with slot.changing:
                 # The owner may have moved the folder, or restored the database, by hand.

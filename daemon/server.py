@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Callable
 
 from retinue.daemon.app import Call, Daemon
 from retinue.daemon.methods.dispatch import dispatch
-from retinue.daemon.process.lock import Claim
-from retinue.daemon.turns.running import Client
+from retinue.daemon.process.lock import HomeLock
+from retinue.daemon.turns.running import Connected
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json
 
@@ -21,15 +21,15 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
-async def serving(daemon: Daemon, claim: Claim) -> AsyncIterator[None]:
+async def serving(daemon: Daemon, lock: HomeLock) -> AsyncIterator[None]:
     connections: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if (uid := _peer_uid(writer)) != os.geteuid():
             log.warning("refused a connection from user %d", uid)
             writer.close()
-        elif not claim.holds:
-            claim.stop_listening()  # first, so that this client's next try starts a new daemon
+        elif not lock.holds:
+            lock.stop_listening()  # first, so that this client's next try starts a new daemon
             daemon.stop("its lock or socket was removed")
             writer.close()
         else:
@@ -38,12 +38,12 @@ async def serving(daemon: Daemon, claim: Claim) -> AsyncIterator[None]:
 
     # From Python 3.13, create_unix_server removes the socket's file, which may be systemd's.
     server = await asyncio.get_running_loop().create_server(
-        lambda: _ReadToTheEnd(accept), sock=claim.listener.dup(), backlog=socket.SOMAXCONN
+        lambda: _ReadToTheEnd(accept), sock=lock.listener.dup(), backlog=socket.SOMAXCONN
     )
     try:
         yield
     finally:
-        claim.stop_listening()
+        lock.stop_listening()
         server.close()
         await daemon.stop_work()
         with contextlib.suppress(TimeoutError):
@@ -80,7 +80,7 @@ async def _converse(
     async def handle(method: str, params: Json) -> Json:
         return await dispatch(Call(daemon, client), method, params)
 
-    client = Client(Peer(reader, writer, handle, daemon.home.settings.load().limits.line_bytes))
+    client = Connected(Peer(reader, writer, handle, daemon.home.settings.load().limits.line_bytes))
     daemon.turns.clients.add(client)
     try:
         await client.peer.serve()

@@ -20,7 +20,7 @@ import watchfiles
 
 from retinue.agents.profile.home import Home
 from retinue.daemon.app import Daemon
-from retinue.daemon.process.lock import Claim
+from retinue.daemon.process.lock import HomeLock
 from retinue.ipc.wire import RetinueError
 
 STEP_MS = 1000
@@ -35,13 +35,13 @@ def reload(home: Home, agent: str | None = None) -> None:
         log.info("reloaded the settings")
 
 
-def start(daemon: Daemon, claim: Claim) -> None:
+def start(daemon: Daemon, lock: HomeLock) -> None:
     loop, home = asyncio.get_running_loop(), daemon.home
 
     def keep_watch() -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             for edited in _steps(home):
-                if not claim.holds:
+                if not lock.holds:
                     loop.call_soon_threadsafe(daemon.stop, "its lock or socket was removed")
                     return
                 if edited:
@@ -52,9 +52,9 @@ def start(daemon: Daemon, claim: Claim) -> None:
                     if rest == ["agent.toml"]:
                         loop.call_soon_threadsafe(reload, home, agent)
                 if edited & {home.agents, home.settings.file, home.secrets_file}:
-                    loop.call_soon_threadsafe(daemon.rouse)
+                    loop.call_soon_threadsafe(daemon.wake)
                 elif agents := {place[0] for place in _in_agents(home, edited)}:
-                    loop.call_soon_threadsafe(daemon.rouse, *agents)
+                    loop.call_soon_threadsafe(daemon.wake, *agents)
 
     threading.Thread(target=keep_watch, name="watch", daemon=True).start()
 

@@ -15,12 +15,12 @@ class Clock:
     def now(self) -> datetime:
         return datetime.now(UTC)
 
-    async def wait(self, until: datetime, roused: asyncio.Event) -> None:
+    async def wait(self, until: datetime, woken: asyncio.Event) -> None:
         """Timers stand still while the machine sleeps, so this keeps glancing at the wall."""
-        while not roused.is_set() and (left := (until - (now := self.now())).total_seconds()) > 0:
+        while not woken.is_set() and (left := (until - (now := self.now())).total_seconds()) > 0:
             glance = _GLANCE_SECONDS - now.timestamp() % _GLANCE_SECONDS  # all waiters at once
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(roused.wait(), min(left, glance))
+                await asyncio.wait_for(woken.wait(), min(left, glance))
 
 
 def machine_zone() -> ZoneInfo:

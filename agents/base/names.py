@@ -1,4 +1,4 @@
-"""The rule for the names of agents, roles, knowledge bases and tasks."""
+"""The names of identity files, and the rule for agents, roles, knowledge bases and tasks."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,6 +6,13 @@ from collections.abc import Collection, Iterable
 from retinue.ipc.wire import RetinueError
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+IDENTITY_FILES = ("AGENTS.md", "SOUL.md", "USER.md", "IDENTITY.md", "HEART.md", "REGISTRY.md")
+
+
+def identity_name(name: str) -> str | None:
+    """The identity file that is meant: `USER.md` for `user` or `identity/User.md`."""
+    spelled = name.upper().removeprefix("IDENTITY/").removesuffix(".MD") + ".md"
+    return spelled if spelled in IDENTITY_FILES else None
 
 
 def is_name(name: str) -> bool:

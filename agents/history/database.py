@@ -46,7 +46,7 @@ class Database(aiosqlite.Connection):
         result: T = await self._execute(transaction)  # type: ignore[no-untyped-call]
         return result
 
-    async def jot(
+    async def run_unsynced(
         self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """`run`, for bookkeeping that nobody has been told of.

@@ -5,12 +5,13 @@ import stat
 from pathlib import Path
 
 from retinue.agents.base import disk
+from retinue.agents.base.names import identity_name
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft
 from retinue.agents.imports.masking import mask
 from retinue.agents.imports.report import CREDENTIALS
 from retinue.agents.imports.source import is_settings
-from retinue.agents.profile.targets import DEFAULT_ROLE, MEMORY, identity_name
+from retinue.agents.profile.targets import DEFAULT_ROLE, MEMORY
 from retinue.ipc.credentials import holds_private_key
 from retinue.ipc.wire import RetinueError
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from retinue.agents.base.names import IDENTITY_FILES
 from retinue.agents.imports import documents, ironclaw, knowledge, schedules, sites, transcripts
 from retinue.agents.imports.draft import Draft, Site
 from retinue.agents.imports.source import Source
 from retinue.agents.imports.transcripts import Tables
-from retinue.agents.profile.targets import IDENTITY_FILES
 
 Reader = Callable[[Draft, Path], None]
 

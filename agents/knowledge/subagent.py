@@ -34,7 +34,7 @@ _SMALL_PROMPT = "Answer the question from the passages, briefly. Cite file:line.
 
 
 @dataclass(frozen=True)
-class Answer:
+class KbAnswer:
     text: str
     sources: list[str]
 
@@ -55,7 +55,7 @@ _NEWS = TypeAdapter(_News)
 _ENDING = TypeAdapter(_Ending)
 
 
-class Inquiry:
+class SubAgent:
     def __init__(self, question: str, model: Model, tools: Sequence[ToolSpec], steps: int) -> None:
         self._question = question
         self._model = model
@@ -88,7 +88,7 @@ class Inquiry:
                 return command
         raise BrokenWorker("asked for a command that the model did not")
 
-    def conclude(self, result: object) -> Answer:
+    def conclude(self, result: object) -> KbAnswer:
         ending = checked(_ENDING, result)
         text = self._messages[-1].text.strip() if self._messages else ""
         if ending.stop == "max_steps":
@@ -99,7 +99,7 @@ class Inquiry:
             raise RetinueError("model", "The sub-agent's model gave an empty reply. Ask again.")
         if ending.stop == "max_tokens":
             text += "\n[This answer was cut at its length limit.]"
-        return Answer(text, ending.sources)
+        return KbAnswer(text, ending.sources)
 
     def _accept(self, news: _News) -> tuple[Block, ...]:
         calls = self._messages[-1].calls if self._messages else []

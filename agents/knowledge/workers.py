@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter
 
 from retinue.agents.core.messages import Model, ToolSpec
 from retinue.agents.knowledge.channel import Handlers, InsidePath, Packed, checked, exchange
-from retinue.agents.knowledge.subagent import Answer, Inquiry
+from retinue.agents.knowledge.subagent import KbAnswer, SubAgent
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Finished, Launch, Module, Supervisor
 from retinue.agents.settings.schema import LimitSettings
@@ -86,22 +86,22 @@ class Workers:
             limits.run_seconds, limits.run_memory_mb * 2**20, limits.run_output_bytes
         )
 
-    async def ask(self, folder: Folder, question: str, model: Model, journal: Journal) -> Answer:
+    async def ask(self, folder: Folder, question: str, model: Model, journal: Journal) -> KbAnswer:
         """Have a sub-agent answer from the folder."""
         if not question.strip():
             raise RetinueError("invalid", "The question is empty. Say what you want to know.")
-        inquiry = Inquiry(question, model, folder.tools, self._steps)
+        subagent = SubAgent(question, model, folder.tools, self._steps)
         room = SMALL_SHELL_CHARS if model.info.small else SHELL_CHARS
 
         async def run_command(params: object) -> str | RetinueError:
-            command = inquiry.claim_command(params)
+            command = subagent.claim_command(params)
             try:
                 return await self._shell(folder, command, room)
             except RetinueError as error:
                 return error
 
         handlers: Handlers = {
-            "model/respond": inquiry.respond,
+            "model/respond": subagent.respond,
             **(_recording(journal) if folder.write else {}),
             **({"shell/run": run_command} if folder.shell else {}),
         }
@@ -113,7 +113,7 @@ class Workers:
             "small": model.info.small,
         }
         ending = await self._work(folder, folder.write, "question/answer", params, handlers)
-        return inquiry.conclude(ending)
+        return subagent.conclude(ending)
 
     async def file_tool(self, folder: Folder, name: str, input: Json, journal: Journal) -> str:
         writes = any(spec.name == name for spec in specs.WRITING)

@@ -158,6 +158,6 @@ class _Meter:
     async def record(self, model: ModelInfo, used: Usage, cost: float | None) -> None:
         scope, now = self.scope, self.scope.runtime.clock.now()
         scope.usage += used
-        await scope.profile.db.jot(
+        await scope.profile.db.run_unsynced(
             usage.record, now, scope.session, scope.origin, self.tier, model.name, cost, used
         )

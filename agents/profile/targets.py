@@ -13,9 +13,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from retinue.agents.base import disk, names
+from retinue.agents.base.names import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import RetinueError
 
-IDENTITY_FILES = ("AGENTS.md", "SOUL.md", "USER.md", "IDENTITY.md", "HEART.md", "REGISTRY.md")
 MEMORY = "memory/MEMORY.md"
 SHARED = "memory.md"
 TRUSTED = "identity/trusted.txt"
@@ -23,12 +23,6 @@ DEFAULT_ROLE = "default"
 
 _LEARNED = {f"identity/{name}" for name in ("user.md", "identity.md", "registry.md")}
 _NOTE = re.compile(r"(\w[\w .,'()&+-]{0,79}/){0,4}\w[\w .,'()&+-]{0,79}")
-
-
-def identity_name(name: str) -> str | None:
-    """`user`, `User.md` and `identity/USER.md` all mean `USER.md`."""
-    spelled = name.upper().removeprefix("IDENTITY/").removesuffix(".MD") + ".md"
-    return spelled if spelled in IDENTITY_FILES else None
 
 
 def is_identity(path: str) -> bool:

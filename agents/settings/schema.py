@@ -17,9 +17,8 @@ from pydantic import (
 )
 
 from retinue.agents.base.clock import machine_zone
-from retinue.agents.base.names import NAME_PATTERN
+from retinue.agents.base.names import IDENTITY_FILES, NAME_PATTERN, identity_name
 from retinue.agents.core.messages import Tier
-from retinue.agents.profile.targets import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import MAX_LINE
 
 BackendName = Literal["anthropic", "local", "claude-cli", "opencode"]

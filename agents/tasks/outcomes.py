@@ -9,7 +9,7 @@ from retinue.agents.profile.profile import Profile
 from retinue.agents.tasks import files, timetable
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.inbox import Inbox
-from retinue.agents.tasks.timetable import Outcome, Run
+from retinue.agents.tasks.timetable import Outcome, TaskRun
 
 MAX_FAILURES = 3
 
@@ -23,7 +23,7 @@ class Ending:
 
 def record(
     db: Db, profile: Profile, task: Task | None, id: int, ending: Ending, now: datetime
-) -> Run:
+) -> TaskRun:
     run = timetable.finish(db, id, ending.outcome, ending.text, now)
     inbox = Inbox(db, profile.folder, now)
     reminder = task if task and task.is_reminder else None
@@ -41,7 +41,7 @@ def record(
     return run
 
 
-def _count_failure(inbox: Inbox, profile: Profile, run: Run) -> None:
+def _count_failure(inbox: Inbox, profile: Profile, run: TaskRun) -> None:
     failures = timetable.count_failure(inbox.db, run.task, failed=True)
     if failures == 1:
         text = (

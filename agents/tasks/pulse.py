@@ -14,7 +14,7 @@ from retinue.agents.base import clock
 from retinue.agents.core.messages import Usage
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.scope import Scope
 from retinue.agents.tasks import findings
 from retinue.agents.tasks.findings import Finding
@@ -97,11 +97,11 @@ async def take(scope: Scope, reflect: bool, scheduled: bool) -> Pulse:
 
 async def _survey(scope: Scope, kb: str, heart: str, reflect: bool, scheduled: bool) -> Survey:
     scope = replace(scope, usage=Usage())  # to count what this one costs
-    database, runs, now = scope.profile.db, Runs(scope), scope.runtime.clock.now()
+    database, folders, now = scope.profile.db, Folders(scope), scope.runtime.clock.now()
     known, state = await database.run(findings.last_survey, kb)
     try:
         # Taken first, so that an edit made while the model reads is seen next time.
-        fingerprint = await runs.fingerprint(kb)
+        fingerprint = await folders.fingerprint(kb)
         if fingerprint == known and not reflect:
             return Survey(kb, state)
         setbacks = await database.run(findings.setbacks, kb, fingerprint)
@@ -116,7 +116,9 @@ async def _survey(scope: Scope, kb: str, heart: str, reflect: bool, scheduled: b
         earlier = await database.run(findings.active, kb)
         question = _question(task, now.astimezone(scope.settings.zone), heart, state, earlier)
         # With no shell, nothing that HEART.md says can leave through a base's network.
-        answer = await runs.query(kb, question, write, "medium" if reflect else None, shell=False)
+        answer = await folders.query(
+            kb, question, write, "medium" if reflect else None, shell=False
+        )
         report = findings.parse(answer.text)
     except RetinueError as error:
         if scope.usage.total and error.kind != "budget":

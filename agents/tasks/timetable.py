@@ -25,7 +25,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Run:
+class TaskRun:
     id: int
     task: str
     started: str
@@ -91,19 +91,19 @@ def begin(db: Db, name: str, session: str | None, now: datetime) -> int:
     return db.execute(query, (name, now.isoformat(), session)).lastrowid or 0
 
 
-def finish(db: Db, id: int, outcome: Outcome, text: str, now: datetime) -> Run:
+def finish(db: Db, id: int, outcome: Outcome, text: str, now: datetime) -> TaskRun:
     query = "UPDATE runs SET outcome = ?, text = ?, ended = ? WHERE id = ? RETURNING *"
     (row,) = db.execute(query, (outcome, text, now.isoformat(), id)).fetchall()
-    return Run(**row)
+    return TaskRun(**row)
 
 
-def unfinished(db: Db) -> list[Run]:
-    return [Run(**row) for row in db.execute("SELECT * FROM runs WHERE ended IS NULL")]
+def unfinished(db: Db) -> list[TaskRun]:
+    return [TaskRun(**row) for row in db.execute("SELECT * FROM runs WHERE ended IS NULL")]
 
 
-def history(db: Db, name: str, limit: int) -> list[Run]:
+def history(db: Db, name: str, limit: int) -> list[TaskRun]:
     rows = db.execute("SELECT * FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?", (name, limit))
-    return [Run(**row) for row in rows]
+    return [TaskRun(**row) for row in rows]
 
 
 def previous_outcome(db: Db, id: int) -> Outcome | None:

@@ -4,7 +4,7 @@ from functools import partial
 
 from retinue.agents.core.messages import Tool
 from retinue.agents.knowledge import registry
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.scope import ApprovalRequest, Scope
 from retinue.agents.tools.schema import bind, field, spec
 
@@ -32,12 +32,12 @@ async def _query(scope: Scope, kb: str, question: str, write: bool = False) -> s
         summary = f"Let the knowledge base {kb} change its files: {question}"
         input = {"kb": kb, "question": question, "write": True}
         await scope.permit(f"kb:{kb}", ApprovalRequest("kb_query", input, summary))
-    runs = Runs(scope)
+    folders = Folders(scope)
     try:
-        answer = await runs.query(kb, question, write)
+        answer = await folders.query(kb, question, write)
     finally:  # an error may quote a file too
         await scope.mark(f"an answer from the knowledge base {kb}")
-    changed = dict.fromkeys(change.path for change in runs.changes)
+    changed = dict.fromkeys(change.path for change in folders.changes)
     footer = {"Sources": answer.sources, "Changed": list(changed)}
     lines = [f"{label}: {', '.join(paths)}" for label, paths in footer.items() if paths]
     return "\n\n".join([answer.text, *lines])

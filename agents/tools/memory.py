@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from retinue.agents.base import secrets
+from retinue.agents.base.names import identity_name
 from retinue.agents.base.screening import without_hidden
 from retinue.agents.core.messages import Tool
 from retinue.agents.history import search, sessions, words
@@ -130,7 +131,7 @@ class _Memory:
     async def _resolve(self, target: str) -> str:
         scope, profile = self.scope, self.scope.profile
         path = profile.targets.resolve(target or "memory", scope.settings.zone)
-        if scope.session and targets.identity_name(path) == "SOUL.md":
+        if scope.session and identity_name(path) == "SOUL.md":
             # The prompt has a role's soul under this name, so that is the one the model means.
             role = (await profile.db.run(sessions.get, scope.session)).role
             souls, _ = await profile.db.run(profile.identity.load, ("SOUL.md",), role)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retinue.agents.base import disk
 from retinue.agents.core.messages import Tool, ToolSpec
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.knowledge.workers import Folder
 from retinue.agents.policy.scope import ApprovalRequest, Scope
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
@@ -26,11 +26,11 @@ async def _use(scope: Scope, tool: ToolSpec, /, **input: object) -> str:
     writes = tool not in specs.READING
     if scope.lent and writes:
         await _get_approval(scope, tool, input)
-    folder, runs = replace(_folder(scope), write=writes), Runs(scope)
+    folder, folders = replace(_folder(scope), write=writes), Folders(scope)
     try:
         if tool is specs.SHELL:
-            return await runs.shell(folder, str(input["command"]))
-        return await runs.file_tool(folder, tool.name, input, undoable=bool(scope.lent))
+            return await folders.shell(folder, str(input["command"]))
+        return await folders.file_tool(folder, tool.name, input, undoable=bool(scope.lent))
     finally:
         if tool is not specs.FILE_WRITE:
             await scope.mark(f"the output of {tool.name}")

@@ -135,7 +135,7 @@ class StoredConversation:
         opened, info = self._view, self._model.info
         system = prompt.join(opened.sources.parts(opened.snapshot.taken, info.small))
         if (prefix := view.prefix_of(info.name, system, self._tools)) != opened.session.prefix:
-            opened.session = await self._db.jot(view.rebind, self._id, prefix)
+            opened.session = await self._db.run_unsynced(view.rebind, self._id, prefix)
         streamed: list[str] = []
 
         def keep(event: Event) -> None:
@@ -161,7 +161,7 @@ class StoredConversation:
                 async with self._scope.runtime.gate("drafts", 1):  # not at the streams' expense
                     if len(streamed) > saved and (draft := "".join(streamed)).strip():
                         saved = len(streamed)
-                        await self._db.jot(sessions.update, self._id, draft=draft)
+                        await self._db.run_unsynced(sessions.update, self._id, draft=draft)
 
 
 def _bare(message: Message, room: int | None) -> list[Block]:

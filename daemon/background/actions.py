@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from retinue.agents.history import sessions
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile
@@ -64,7 +64,7 @@ async def _prompt(job: Job, profile: Profile, turns: Turns) -> Ending:
 
 async def _script(scope: Scope, task: Task) -> Ending:
     """As with cron, a script that prints nothing has nothing to report."""
-    finished = await Runs(scope).script(task.kb or "", task.operation or "")
+    finished = await Folders(scope).script(task.kb or "", task.operation or "")
     output = finished.output.decode(errors="replace").strip()
     what = f"{task.operation} in the knowledge base {task.kb}"
     await scope.profile.db.run(

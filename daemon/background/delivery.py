@@ -12,8 +12,8 @@ from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch
 from retinue.agents.tasks.inbox import Inbox, Notification, flag
-from retinue.daemon.background.wakeups import Rota
-from retinue.daemon.profiles import Host
+from retinue.daemon.background.wakeups import Wakeups
+from retinue.daemon.profiles import Profiles
 from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import Json, RetinueError
 
@@ -35,25 +35,25 @@ _COMMAND_LIMITS = Limits(30, None, 4096)
 log = logging.getLogger(__name__)
 
 
-class Courier:
-    def __init__(self, host: Host, runtime: Runtime, turns: Turns) -> None:
-        self.rota = Rota(self._attend, runtime.clock)
+class Delivery:
+    def __init__(self, profiles: Profiles, runtime: Runtime, turns: Turns) -> None:
+        self.wakeups = Wakeups(self._attend, runtime.clock)
         self.channels: dict[str, Channel] = {}
         """The channels that are set up, whether or not they work just now."""
         self.problems: dict[str, str] = {}
-        self._host = host
+        self._profiles = profiles
         self._runtime = runtime
         self._turns = turns
 
-    def rouse(self, agent: str) -> None:
+    def wake(self, agent: str) -> None:
         if flag(self._runtime.home.agents / agent).exists():
-            self.rota.rouse(agent)
+            self.wakeups.wake(agent)
 
     async def _attend(self, agent: str) -> datetime | None:
         home = self._runtime.home
         if home.paused or not flag(home.agents / agent).exists():
             return None
-        async with self._host.profile(agent) as profile:
+        async with self._profiles.open(agent) as profile:
             settings, channels = profile.settings.load(), dict(self.channels)
             if home.settings.load().notifications.command:
                 channels["command"] = self._run_command

@@ -13,9 +13,9 @@ from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.inbox import Inbox
 from retinue.agents.tasks.outcomes import Ending
 from retinue.daemon.background import actions
-from retinue.daemon.background.delivery import Courier
-from retinue.daemon.background.wakeups import Rota
-from retinue.daemon.profiles import Host
+from retinue.daemon.background.delivery import Delivery
+from retinue.daemon.background.wakeups import Wakeups
+from retinue.daemon.profiles import Profiles
 from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import RetinueError
 
@@ -28,22 +28,24 @@ _BROKEN = Ending("failed", "It broke off unexpectedly. `retinue logs` says why."
 
 
 class Scheduler:
-    def __init__(self, host: Host, runtime: Runtime, turns: Turns, courier: Courier) -> None:
-        self.rota = Rota(self._attend, runtime.clock)
-        self.running: dict[tuple[str, str], asyncio.Task[timetable.Run | None]] = {}
-        self._host = host
+    def __init__(
+        self, profiles: Profiles, runtime: Runtime, turns: Turns, delivery: Delivery
+    ) -> None:
+        self.wakeups = Wakeups(self._attend, runtime.clock)
+        self.running: dict[tuple[str, str], asyncio.Task[timetable.TaskRun | None]] = {}
+        self._profiles = profiles
         self._runtime = runtime
         self._turns = turns
-        self._courier = courier
+        self._delivery = delivery
         self._room = asyncio.Semaphore(AT_ONCE)
         self._had_tasks: set[str] = set()
 
-    def rouse(self, agent: str) -> None:
+    def wake(self, agent: str) -> None:
         """Look again at an agent's tasks, which may have changed."""
         if agent in self._had_tasks or files.present(self._runtime.home.agents / agent):
-            self.rota.rouse(agent)
+            self.wakeups.wake(agent)
 
-    async def run_now(self, agent: str, name: str, task: Task) -> timetable.Run:
+    async def run_now(self, agent: str, name: str, task: Task) -> timetable.TaskRun:
         """At the owner's request, so even while paused. It is an extra run."""
         if (agent, name) in self.running:
             raise RetinueError("busy", f"The task {name} is running. Wait for it to end.")
@@ -61,18 +63,18 @@ class Scheduler:
             await asyncio.wait(running)
 
     async def close(self) -> None:
-        await self.rota.close()
+        await self.wakeups.close()
         await self.interrupt()
 
     async def _attend(self, agent: str) -> datetime | None:
         home = self._runtime.home
         if home.paused or not (home.agents / agent).is_dir():
             return None
-        async with self._host.profile(agent) as profile:
+        async with self._profiles.open(agent) as profile:
             listing = await asyncio.to_thread(files.load, profile.folder)
             due = await profile.db.run(self._review, profile, listing)
         (self._had_tasks.add if listing.names else self._had_tasks.discard)(agent)
-        self._courier.rouse(agent)
+        self._delivery.wake(agent)
         now = self._runtime.clock.now()
         for name, time in due.items():
             if time <= now and (agent, name) not in self.running and not home.paused:
@@ -95,22 +97,24 @@ class Scheduler:
 
     def _start(
         self, agent: str, name: str, task: Task, when_due: bool
-    ) -> "asyncio.Task[timetable.Run | None]":
-        def ended(running: "asyncio.Task[timetable.Run | None]") -> None:
+    ) -> "asyncio.Task[timetable.TaskRun | None]":
+        def ended(running: "asyncio.Task[timetable.TaskRun | None]") -> None:
             del self.running[agent, name]
-            self._courier.rouse(agent)
+            self._delivery.wake(agent)
             if not running.cancelled() and (error := running.exception()):
                 log.error("the task %s broke off", name, exc_info=error, extra={"agent": agent})
-                asyncio.get_running_loop().call_later(60, self.rota.rouse, agent)
+                asyncio.get_running_loop().call_later(60, self.wakeups.wake, agent)
             else:
-                self.rota.rouse(agent)
+                self.wakeups.wake(agent)
 
         running = asyncio.create_task(self._run(agent, name, task, when_due))
         running.add_done_callback(ended)
         self.running[agent, name] = running
         return running
 
-    async def _run(self, agent: str, name: str, task: Task, when_due: bool) -> timetable.Run | None:
+    async def _run(
+        self, agent: str, name: str, task: Task, when_due: bool
+    ) -> timetable.TaskRun | None:
         clock, job = self._runtime.clock, actions.Job(name, task, sessions.new_id())
 
         def begin(db: Db) -> int | None:
@@ -125,12 +129,12 @@ class Scheduler:
             sessions.create(db, job.session, f"Task: {name}", "task", settings.identity.role)
             return timetable.begin(db, name, job.session, now)
 
-        def end(db: Db, id: int, ending: Ending) -> timetable.Run:
+        def end(db: Db, id: int, ending: Ending) -> timetable.TaskRun:
             if not task.at:  # what fell due during the run would have overlapped it
                 timetable.pass_over(db, name, clock.now())
             return outcomes.record(db, profile, task, id, ending, clock.now())
 
-        async with self._room, self._host.profile(agent) as profile:
+        async with self._room, self._profiles.open(agent) as profile:
             if (id := await profile.db.run(begin)) is None:
                 return None
             ending = _BROKEN  # a failure like any other, or it would go on spending unseen

@@ -17,39 +17,39 @@ _AT_ONCE = 16
 log = logging.getLogger(__name__)
 
 
-class Rota:
+class Wakeups:
     def __init__(self, attend: Attend, clock: Clock) -> None:
-        self.keepers: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self.waiters: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._attend = attend
         self._clock = clock
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._closed = False
 
-    def rouse(self, agent: str) -> None:
-        if agent in self.keepers:
-            self.keepers[agent][1].set()
+    def wake(self, agent: str) -> None:
+        if agent in self.waiters:
+            self.waiters[agent][1].set()
         elif not self._closed:
-            roused = asyncio.Event()
-            self.keepers[agent] = asyncio.create_task(self._keep(agent, roused)), roused
+            woken = asyncio.Event()
+            self.waiters[agent] = asyncio.create_task(self._keep(agent, woken)), woken
 
     async def close(self) -> None:
         self._closed = True
-        keepers = [task for task, _ in self.keepers.values()]
-        for task in keepers:
+        waiters = [task for task, _ in self.waiters.values()]
+        for task in waiters:
             task.cancel()
-        await asyncio.gather(*keepers, return_exceptions=True)
+        await asyncio.gather(*waiters, return_exceptions=True)
 
-    async def _keep(self, agent: str, roused: asyncio.Event) -> None:
+    async def _keep(self, agent: str, woken: asyncio.Event) -> None:
         try:
-            while (time := await self._try(agent, roused)) or roused.is_set():
+            while (time := await self._try(agent, woken)) or woken.is_set():
                 if time:
-                    await self._clock.wait(time, roused)
+                    await self._clock.wait(time, woken)
         finally:
-            del self.keepers[agent]
+            del self.waiters[agent]
 
-    async def _try(self, agent: str, roused: asyncio.Event) -> datetime | None:
+    async def _try(self, agent: str, woken: asyncio.Event) -> datetime | None:
         async with self._room:
-            roused.clear()
+            woken.clear()
             try:
                 return await self._attend(agent)
             except (RetinueError, OSError) as error:

@@ -15,7 +15,7 @@ from retinue.agents.base import extras
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module
-from retinue.daemon.background.delivery import Courier
+from retinue.daemon.background.delivery import Delivery
 from retinue.ipc import wire
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
@@ -51,10 +51,10 @@ class _Invitation:
 
 
 class Telegram:
-    def __init__(self, runtime: Runtime, courier: Courier, socket: str) -> None:
+    def __init__(self, runtime: Runtime, delivery: Delivery, socket: str) -> None:
         self._runtime = runtime
         self._home = runtime.home
-        self._courier = courier
+        self._delivery = delivery
         self._socket = socket
         self._life = secrets.token_hex(8)
         self._order: _Order | None = None
@@ -149,12 +149,12 @@ class Telegram:
         return right
 
     def _offer_channel(self, paired: bool) -> None:
-        """The courier drops what is pending for a channel that is not on offer."""
+        """Delivery drops what is pending for a channel that is not on offer."""
         if paired:
-            self._courier.channels["telegram"] = self._deliver
+            self._delivery.channels["telegram"] = self._deliver
         else:
-            self._courier.channels.pop("telegram", None)
-            self._courier.problems.pop("telegram", None)
+            self._delivery.channels.pop("telegram", None)
+            self._delivery.problems.pop("telegram", None)
 
     def _replace(self, order: _Order | None) -> None:
         self._order, self._problems = order, []

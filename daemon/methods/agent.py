@@ -21,7 +21,7 @@ def _describe(call: Call, *names: str) -> list[api.Agent]:
 @contextlib.asynccontextmanager
 async def _at_rest(call: Call, name: str) -> AsyncIterator[None]:
     """Nothing is open or running in the agent's folder."""
-    async with call.daemon.host.closed(name):
+    async with call.daemon.profiles.closed(name):
         await call.daemon.runtime.mcp.stop(call.daemon.home.find(name))
         yield
 
@@ -38,7 +38,7 @@ async def list_all(call: Call, params: Params) -> api.Agents:
 
 @serves(api.SHOW)
 async def show(call: Call, params: api.MaybeNamed) -> api.AgentDetails:
-    async with call.daemon.host.profile(params.name or params.agent) as profile:
+    async with call.daemon.profiles.open(params.name or params.agent) as profile:
         settings = profile.settings.load()
         identity = settings.identity
         files, warnings = await profile.db.run(profile.identity.load, identity.files, identity.role)

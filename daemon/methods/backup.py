@@ -21,7 +21,7 @@ async def export(call: Call, params: api.Export) -> api.Exported:
     from retinue.agents.backup.export import export  # tarfile would slow every start
 
     file = _file(params.file)
-    async with call.daemon.host.profile(params.name) as profile:
+    async with call.daemon.profiles.open(params.name) as profile:
         if file.exists() and not file.is_file():
             raise RetinueError("refused", f"{file} is not a regular file. Name one.")
         if file.exists() and not params.confirm:
@@ -40,5 +40,5 @@ async def restore(call: Call, params: api.Restore) -> api.Restored:
     from retinue.agents.backup.restore import restore
 
     folder = await asyncio.to_thread(restore, call.daemon.home, _file(params.file), params.name)
-    call.daemon.rouse(folder.name)
+    call.daemon.wake(folder.name)
     return api.Restored(name=folder.name, path=str(folder))

@@ -70,7 +70,7 @@ async def status(call: Call, params: Params) -> api.Status:
         reaped=supervisor.reaped,
         problems=[
             *daemon.home.problems(),
-            *daemon.courier.problems.values(),
+            *daemon.delivery.problems.values(),
             *daemon.telegram.problems,
         ],
     )
@@ -86,7 +86,7 @@ async def pause(call: Call, params: Params) -> api.Status:
 @serves(api.RESUME)
 async def resume(call: Call, params: Params) -> api.Status:
     call.daemon.home.pause(False)
-    call.daemon.rouse()
+    call.daemon.wake()
     return await status(call, params)
 
 

@@ -1,10 +1,11 @@
 import os
 
+from retinue.agents.base.names import identity_name
 from retinue.agents.history.changes import Author
 from retinue.agents.profile import edits
 from retinue.agents.profile.identity import IdentityFile
 from retinue.agents.profile.profile import Profile
-from retinue.agents.profile.targets import DEFAULT_ROLE, identity_name
+from retinue.agents.profile.targets import DEFAULT_ROLE
 from retinue.daemon.app import Call
 from retinue.daemon.methods.memory import write_as_owner
 from retinue.daemon.methods.registry import serves

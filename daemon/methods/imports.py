@@ -21,7 +21,7 @@ async def import_agents(call: Call, params: api.ImportAgents) -> api.ImportedAge
     plan = await asyncio.to_thread(importer.plan, call.daemon.home, path, params.name)
     if not params.dry_run:
         await asyncio.to_thread(importer.carry_out, call.daemon.home, plan)
-        call.daemon.rouse(*(draft.name for draft in plan.drafts))
+        call.daemon.wake(*(draft.name for draft in plan.drafts))
     return api.ImportedAgents(
         product=plan.product,
         dry_run=params.dry_run,

@@ -1,6 +1,6 @@
 from retinue.agents.core.messages import Event
 from retinue.agents.knowledge import registry
-from retinue.agents.knowledge.runs import Runs
+from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.scope import require_confirmation
 from retinue.agents.profile.profile import Profile
 from retinue.daemon.app import Call
@@ -78,7 +78,7 @@ async def query(call: Call, params: api.Query) -> api.Answer:
     async with call.profile(params) as profile:
         scope = call.scope(profile, "kb", emit)
         answer = await call.while_connected(
-            Runs(scope).query(params.name, params.question, params.write)
+            Folders(scope).query(params.name, params.question, params.write)
         )
     return api.Answer(**vars(answer), changes=scope.changes, usage=scope.usage)
 
@@ -86,7 +86,7 @@ async def query(call: Call, params: api.Query) -> api.Answer:
 @serves(api.RUN)
 async def run(call: Call, params: api.Run) -> api.Output:
     async with call.profile(params) as profile:
-        runs = Runs(call.scope(profile, "kb"))
-        finished = await call.while_connected(runs.script(params.name, params.operation))
+        folders = Folders(call.scope(profile, "kb"))
+        finished = await call.while_connected(folders.script(params.name, params.operation))
     output = finished.output.decode(errors="replace")
     return api.Output(status=finished.status, output=output, truncated=finished.truncated)

@@ -25,7 +25,7 @@ async def _take(call: Call, params: Params, origin: str) -> api.Pulse:
         await profile.db.run(sessions.create, session, origin.title(), "task")
         taking = pulse.take(scope, reflect=origin == "reflect", scheduled=False)
         taken = await call.while_connected(taking)
-        call.daemon.courier.rouse(profile.name)
+        call.daemon.delivery.wake(profile.name)
         rows = await profile.db.run(usage.of_run, session, scope.settings.zone)
     return api.Pulse(
         **vars(spending.of_rows(rows, scope.settings)),

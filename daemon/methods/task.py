@@ -19,7 +19,7 @@ from retinue.ipc.protocol.base import Done, Named, Params
 from retinue.ipc.wire import RetinueError
 
 
-def _run(db: Db, profile: Profile, run: timetable.Run) -> api.Run:
+def _run(db: Db, profile: Profile, run: timetable.TaskRun) -> api.Run:
     settings = profile.settings.load()
     spent = spending.of_rows(usage.of_run(db, run.session, settings.zone), settings)
     return api.Run.model_validate(vars(run) | vars(spent))
@@ -55,7 +55,7 @@ async def _one(call: Call, profile: Profile, name: str) -> api.Task:
 
 async def _change(call: Call, profile: Profile, name: str, edit: Edit) -> None:
     await profile.db.run(profile.files.write, files.path_of(name), edit, OWNER)
-    call.daemon.scheduler.rouse(profile.name)
+    call.daemon.scheduler.wake(profile.name)
 
 
 @serves(api.ADD)

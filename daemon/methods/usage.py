@@ -13,7 +13,7 @@ async def show(call: Call, params: api.ShowUsage) -> api.UsageReport:
     rows, parts, warnings = [], [], []
     for agent in daemon.home.names() if params.all else [daemon.home.find(params.agent).name]:
         try:
-            async with daemon.host.profile(agent) as profile:
+            async with daemon.profiles.open(agent) as profile:
                 settings = profile.settings.load()
                 start = spending.midnight(daemon.runtime.clock.now(), settings, params.days - 1)
                 found = await profile.db.run(usage.since, start, settings.zone)

@@ -17,7 +17,7 @@ from retinue.ipc.wire import RetinueError
 _LOCK_ATTEMPTS = 10
 
 
-class Claim:
+class HomeLock:
     def __init__(self, home: Path, lock: BinaryIO, listener: socket.socket, borrowed: bool) -> None:
         """A `borrowed` socket is systemd's: its file is not ours to guard, or to remove."""
         self.address = Path(listener.getsockname())
@@ -43,7 +43,7 @@ class Claim:
 
 
 @contextlib.contextmanager
-def take(home: Path, borrowed: socket.socket | None) -> Iterator[Claim]:
+def take(home: Path, borrowed: socket.socket | None) -> Iterator[HomeLock]:
     """The kernel frees the lock however the daemon dies, so no stale file ever blocks a start."""
     lock_path = Path(places.lock_path(str(home)))
     disk.make_folder(lock_path.parent)
@@ -59,12 +59,12 @@ def take(home: Path, borrowed: socket.socket | None) -> Iterator[Claim]:
         with borrowed.dup() if borrowed else socket.socket(socket.AF_UNIX) as listener:
             if not borrowed:
                 _listen(listener, home)
-            claim = Claim(home, lock, listener, borrowed is not None)
+            home_lock = HomeLock(home, lock, listener, borrowed is not None)
             try:
-                lock.write(os.fsencode(claim.address))
-                yield claim
+                lock.write(os.fsencode(home_lock.address))
+                yield home_lock
             finally:
-                claim.stop_listening()
+                home_lock.stop_listening()
 
 
 def record_service(home: Path, address: Path) -> None:

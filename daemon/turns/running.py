@@ -16,7 +16,7 @@ from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import ApprovalRequest, Decision, Scope
 from retinue.agents.turn.run import Answer, Ask, Exchange
 from retinue.daemon.process import heap
-from retinue.daemon.profiles import Host
+from retinue.daemon.profiles import Profiles
 from retinue.daemon.turns.events import EventLog
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Client:
+class Connected:
     peer: Peer
     approvals: bool = False
     watching: set[tuple[str, str]] = field(default_factory=set)  # agent and session
@@ -36,7 +36,7 @@ class RunningTurn:
     agent: str
     session: str
     id: str
-    sender: Client | None
+    sender: Connected | None
     events: EventLog
     task: "asyncio.Task[Answer]" = field(init=False)
     exchange: Exchange | None = None
@@ -51,16 +51,16 @@ class RunningTurn:
 
 
 class Turns:
-    def __init__(self, host: Host, runtime: Runtime) -> None:
-        self.clients: set[Client] = set()
+    def __init__(self, profiles: Profiles, runtime: Runtime) -> None:
+        self.clients: set[Connected] = set()
         self.running: dict[tuple[str, str], RunningTurn] = {}
-        self._watchers: dict[tuple[str, str], set[Client]] = {}
-        self._host = host
+        self._watchers: dict[tuple[str, str], set[Connected]] = {}
+        self._profiles = profiles
         self._runtime = runtime
         self._closing = False
 
     async def start(
-        self, agent: str | None, ask: Ask, sender: Client | None, origin: str = "chat"
+        self, agent: str | None, ask: Ask, sender: Connected | None, origin: str = "chat"
     ) -> RunningTurn:
         agent = self._runtime.home.find(agent).name
         session = ask.session_id
@@ -96,7 +96,7 @@ class Turns:
         ending: Json = {"status": "failed", "text": "The turn hit a bug in Retinue. See the log."}
         began, cause = time.monotonic(), "internal"
         try:
-            async with self._host.profile(turn.agent) as profile:
+            async with self._profiles.open(turn.agent) as profile:
                 scope = Scope(
                     profile, self._runtime, profile.settings.load(), emit, origin, approve
                 )
@@ -120,18 +120,18 @@ class Turns:
             if turn.events.started:
                 self._publish(turn, turn.events.envelope("ended", **ending))
 
-    def watch(self, client: Client, agent: str, session: str) -> None:
+    def watch(self, client: Connected, agent: str, session: str) -> None:
         client.watching.add(key := (agent, session))
         self._watchers.setdefault(key, set()).add(client)
 
-    def leave(self, client: Client) -> None:
+    def leave(self, client: Connected) -> None:
         self.clients.remove(client)
         for key in client.watching:
             self._watchers[key].remove(client)
             if not self._watchers[key]:
                 del self._watchers[key]
 
-    def _audience(self, turn: RunningTurn) -> set[Client]:
+    def _audience(self, turn: RunningTurn) -> set[Connected]:
         watchers = self._watchers.get((turn.agent, turn.session), set())
         return watchers | {turn.sender} if turn.sender in self.clients else watchers
 
@@ -166,7 +166,7 @@ def _log_ending(turn: RunningTurn, status: str, cause: str, seconds: float) -> N
         log.info("turn %s %s after %.1f s", turn.id, status, seconds, extra=extra)
 
 
-async def _ask(client: Client, params: Json) -> Decision | None:
+async def _ask(client: Connected, params: Json) -> Decision | None:
     try:
         answer = await client.peer.call("approval/request", params)
     except RetinueError:

@@ -13,14 +13,14 @@ def syncing(db):
 
 
 @pytest.mark.parametrize("then", ["SELECT 1", "SELECT nonsense"])
-async def test_only_the_jot_itself_goes_unsynced(tmp_path, then):
+async def test_only_that_one_write_goes_unsynced(tmp_path, then):
     def write(db):
         db.execute("REPLACE INTO files VALUES ('a', NULL)")
         db.execute(then)
 
     async with Database(tmp_path / "history.db") as database:
         for _ in range(3):  # a statement that comes from the cache must take effect too
-            assert await database.jot(syncing) == NORMAL
+            assert await database.run_unsynced(syncing) == NORMAL
             with contextlib.suppress(RetinueError):
-                await database.jot(write)
+                await database.run_unsynced(write)
             assert await database.run(syncing) == FULL

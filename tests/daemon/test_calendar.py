@@ -32,12 +32,12 @@ class Clock:
     def now(self):
         return self.time
 
-    async def wait(self, until, roused):
-        self.sleepers[roused] = until
+    async def wait(self, until, woken):
+        self.sleepers[woken] = until
         try:
-            await roused.wait()
+            await woken.wait()
         finally:
-            del self.sleepers[roused]
+            del self.sleepers[woken]
 
 
 class World:
@@ -58,17 +58,17 @@ class World:
     @contextlib.asynccontextmanager
     async def running(self):
         self.daemon = daemon = Daemon(Home(self.path), "", self.clock)
-        daemon.rouse("main")
+        daemon.wake("main")
         try:
             await self.settle()
             yield
         finally:
             await daemon.stop_work()
             await daemon.runtime.close()
-            await daemon.host.close()
+            await daemon.profiles.close()
 
     async def settle(self):
-        rotas = self.daemon.scheduler.rota, self.daemon.courier.rota
+        rotas = self.daemon.scheduler.wakeups, self.daemon.delivery.wakeups
 
         def is_asleep(event):
             if (until := self.clock.sleepers.get(event)) and until <= self.clock.time:
@@ -77,12 +77,12 @@ class World:
 
         async with asyncio.timeout(30):
             while self.daemon.scheduler.running or not all(
-                is_asleep(event) for rota in rotas for _, event in rota.keepers.values()
+                is_asleep(event) for wakeups in rotas for _, event in wakeups.waiters.values()
             ):
                 await asyncio.sleep(0.001)
 
     async def look_again(self):
-        self.daemon.rouse("main")
+        self.daemon.wake("main")
         await self.settle()
 
     async def run_until(self, end):
@@ -91,7 +91,7 @@ class World:
             await self.settle()
 
     async def query(self, query, *args):
-        async with self.daemon.host.profile("main") as profile:
+        async with self.daemon.profiles.open("main") as profile:
             return (await profile.db.run(query, *args))[::-1]
 
     async def runs(self, name):
@@ -104,7 +104,7 @@ class World:
         async def channel(notification):
             heard.append((self.clock.time, notification["title"]))
 
-        self.daemon.courier.channels["test"] = channel
+        self.daemon.delivery.channels["test"] = channel
         return heard
 
 
@@ -191,7 +191,7 @@ async def test_a_failed_delivery_is_retried_and_its_text_stays_text(world, tmp_p
     world.task("odd", at="2027-03-10T01:00", remind="--help $(id); 'x'")
     async with world.running():
         await world.run_until(march(10, 1, 1))
-        assert "exited with status 1" in world.daemon.courier.problems["command"]
+        assert "exited with status 1" in world.daemon.delivery.problems["command"]
     (tmp_path / "up").touch()
     async with world.running():
         await world.run_until(march(12))
@@ -236,7 +236,7 @@ async def test_a_file_is_reported_each_time_that_it_breaks(world):
 
 async def test_a_crash_during_a_run_does_not_swallow_the_time_missed_after_it(world):
     world.task("t", every="1d", remind="x")
-    async with world.running(), world.daemon.host.profile("main") as profile:
+    async with world.running(), world.daemon.profiles.open("main") as profile:
         await profile.db.run(timetable.begin, "t", None, world.clock.time)
     world.clock.time = march(12, 12)
     async with world.running():
@@ -275,7 +275,7 @@ async def test_a_pause_stops_deliveries_that_are_already_due(world):
         world.daemon.home.pause(True)
 
     async with world.running():
-        world.daemon.courier.channels.update(one=channel, two=channel)
+        world.daemon.delivery.channels.update(one=channel, two=channel)
         world.task("t", at="2027-03-10", remind="x")
         await world.look_again()
         assert heard == ["t"]
@@ -288,7 +288,7 @@ async def test_a_missing_command_is_a_problem_only_while_the_settings_name_it(wo
     world.configure(f'[notifications]\ncommand = ["{tmp_path}/absent"]\n')
     world.task("t", at="2027-03-10", remind="x")
     async with world.running():
-        assert "absent" in world.daemon.courier.problems["command"]
+        assert "absent" in world.daemon.delivery.problems["command"]
         world.configure()
         await world.look_again()
-        assert world.daemon.courier.problems == {}
+        assert world.daemon.delivery.problems == {}

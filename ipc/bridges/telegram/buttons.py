@@ -7,7 +7,7 @@ import secrets
 
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram.markup import Span, styled
-from retinue.ipc.bridges.telegram.store import Ledger, Letter, Thread, plain
+from retinue.ipc.bridges.telegram.store import Letter, Store, Thread, plain
 from retinue.ipc.wire import Json
 
 _DECISIONS = {"once": "Allow once", "session": "For this session", "deny": "Deny"}
@@ -15,8 +15,8 @@ _OUTCOMES = {"once": "Allowed once.", "session": "Allowed for this session.", "d
 
 
 class Buttons:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._asked: dict[str, asyncio.Future[str]] = {}
 
     async def ask(self, request: Json, decision: asyncio.Future[str]) -> str:
@@ -27,7 +27,7 @@ class Buttons:
             spans += [Span(f"\n{name}:\n"), styled(text, "pre")]
         self._asked[ticket := secrets.token_hex(8)] = decision
         buttons = {label: f"{choice}:{ticket}" for choice, label in _DECISIONS.items()}
-        self._ledger.post([Letter(spans, Thread(request["agent"], request["session"]), buttons)])
+        self._store.post([Letter(spans, Thread(request["agent"], request["session"]), buttons)])
         try:
             return await decision
         finally:
@@ -40,18 +40,18 @@ class Buttons:
                     decision.set_result(choice)
                     return [plain(_OUTCOMES[choice])]
             case ["approve" | "reject" as verdict, id, letter] if letter.isdecimal():
-                if thread := self._ledger.thread_of_letter(int(letter)):
+                if thread := self._store.thread_of_letter(int(letter)):
                     await daemon.call(f"changes/{verdict}", agent=thread.agent, id=id)
                     outcome = "applied" if verdict == "approve" else "rejected"
                     return [plain(f"Change {id} is {outcome}.")]
             case ["again", letter, _] if letter.isdecimal():
-                self._ledger.send_again(int(letter))
+                self._store.send_again(int(letter))
                 return []
         return [plain("That question is no longer open.")]
 
 
 async def proposals(daemon: AsyncClient, thread: Thread) -> list[Letter]:
-    """What a session has proposed, each with its diff. The ledger sends each only once."""
+    """What a session has proposed, each with its diff. The store sends each only once."""
     agent, letters = thread.agent, []
     waiting = await daemon.call("changes/list", agent=agent, status="proposed")
     for change in reversed(waiting["changes"]):

@@ -22,8 +22,8 @@ from retinue.ipc import places
 from retinue.ipc.bridges.telegram import commands
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.outbox import Outbox
-from retinue.ipc.bridges.telegram.responder import Secretary
-from retinue.ipc.bridges.telegram.store import Ledger
+from retinue.ipc.bridges.telegram.responder import Responder
+from retinue.ipc.bridges.telegram.store import Store
 from retinue.ipc.peer import Peer
 from retinue.ipc.wire import Json, RetinueError
 
@@ -47,9 +47,9 @@ class Bridge:
         self._line = Line(order.token, order.url, self._report)
         self._username: str | None = None
         name = f"{order.token.partition(':')[0]}-{order.owner}.db"
-        self._ledger = Ledger(Path(places.home_path(), "telegram", name) if order.owner else None)
-        self._outbox = Outbox(self._line, self._ledger, order.owner or 0)
-        self._secretary = Secretary(self._line, self._ledger, order.owner or 0, order.life)
+        self._store = Store(Path(places.home_path(), "telegram", name) if order.owner else None)
+        self._outbox = Outbox(self._line, self._store, order.owner or 0)
+        self._responder = Responder(self._line, self._store, order.owner or 0, order.life)
 
     async def run(self) -> None:
         """Until the daemon goes, or a part fails."""
@@ -57,8 +57,8 @@ class Bridge:
             self._daemon.serve(),
             self._poll(),
             self._outbox.run(),
-            self._secretary.run(urgent=True),
-            self._secretary.run(urgent=False),
+            self._responder.run(urgent=True),
+            self._responder.run(urgent=False),
         ]
         done, _ = await asyncio.wait(map(asyncio.create_task, parts), return_when="FIRST_COMPLETED")
         done.pop().result()
@@ -69,7 +69,7 @@ class Bridge:
         elif problem := self._line.problems.get("send"):
             raise problem  # the daemon keeps it, since a pause or quiet hours may come first
         else:
-            await self._secretary.notify(params)
+            await self._responder.notify(params)
         return {}
 
     def _report(self) -> None:
@@ -114,7 +114,7 @@ class Bridge:
                 await asyncio.Future()  # the daemon replaces this process; the next one greets
             update["message"] |= {"text": "/start", "entities": []}
         if sender["id"] == self._owner:
-            self._secretary.take(update)
+            self._responder.take(update)
 
 
 def _private_sender(update: Json) -> Json | None:

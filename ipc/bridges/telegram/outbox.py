@@ -12,7 +12,7 @@ from telegram.error import BadRequest, TelegramError
 
 from retinue.ipc.bridges.telegram.line import NO_PREVIEW, Line
 from retinue.ipc.bridges.telegram.markup import Span
-from retinue.ipc.bridges.telegram.store import Ledger, Letter, Outgoing
+from retinue.ipc.bridges.telegram.store import Letter, Outgoing, Store
 
 _IN_DOUBT = "A message was cut off on its way, and may not have reached you."
 _REFUSED = "Telegram refused a message. Read it with `retinue session show` or `retinue inbox`."
@@ -20,20 +20,20 @@ _AFTER_SENDING = (httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError)
 
 
 class Outbox:
-    def __init__(self, line: Line, ledger: Ledger, owner: int) -> None:
+    def __init__(self, line: Line, store: Store, owner: int) -> None:
         self.sending = asyncio.Lock()
         """Held from a request until its outcome is stored."""
         self._line = line
-        self._ledger = ledger
+        self._store = store
         self._owner = owner
 
     async def run(self) -> None:
         while True:
-            if (letter := self._ledger.next_out()) is None:
-                await self._ledger.changed()
+            if (letter := self._store.next_out()) is None:
+                await self._store.changed()
             elif letter.in_doubt and letter.piece.text != _IN_DOUBT:
                 notice = Letter([Span(_IN_DOUBT)], buttons={"Send it again": f"again:{letter.id}"})
-                self._ledger.set_aside(letter.id, notice)
+                self._store.set_aside(letter.id, notice)
             else:
                 try:
                     async with self.sending:
@@ -44,13 +44,13 @@ class Outbox:
                     self._line.recovered("send")
 
     async def _attempt(self, letter: Outgoing) -> None:
-        self._ledger.sending(letter.id, True)
+        self._store.sending(letter.id, True)
         try:
             message = await self._send(letter)
         except TelegramError as error:
-            self._ledger.sending(letter.id, isinstance(error.__cause__, _AFTER_SENDING))
+            self._store.sending(letter.id, isinstance(error.__cause__, _AFTER_SENDING))
             raise
-        self._ledger.sent(letter.id, message)
+        self._store.sent(letter.id, message)
 
     async def _send(self, letter: Outgoing) -> int:
         buttons = [

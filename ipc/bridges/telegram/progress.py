@@ -9,7 +9,7 @@ from functools import partial
 from telegram.constants import ChatAction
 
 from retinue.ipc.bridges.telegram.line import NO_PREVIEW, Line
-from retinue.ipc.bridges.telegram.store import Job, Ledger
+from retinue.ipc.bridges.telegram.store import Job, Store
 from retinue.ipc.wire import Json
 
 _TICK_SECONDS = 1.5  # Telegram allows a chat about one message a second
@@ -18,9 +18,9 @@ _STEPS, _TAIL = 5, 600
 
 
 class Progress:
-    def __init__(self, line: Line, ledger: Ledger, owner: int, job: Job) -> None:
+    def __init__(self, line: Line, store: Store, owner: int, job: Job) -> None:
         self._line = line
-        self._ledger = ledger
+        self._store = store
         self._owner = owner
         self._job = job.id
         self._message = job.progress
@@ -74,4 +74,4 @@ class Progress:
                 self._owner, f"{text} …", disable_notification=True, link_preview_options=NO_PREVIEW
             )
             self._message = message.message_id
-            self._ledger.note_progress(self._job, self._message)
+            self._store.note_progress(self._job, self._message)

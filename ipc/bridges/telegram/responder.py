@@ -14,7 +14,7 @@ from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
-from retinue.ipc.bridges.telegram.store import Job, Ledger, Letter, Mark, Thread, plain
+from retinue.ipc.bridges.telegram.store import Job, Letter, Mark, Store, Thread, plain
 from retinue.ipc.bridges.telegram.turn import Turn
 from retinue.ipc.wire import Json, RetinueError
 
@@ -25,30 +25,30 @@ _ELSEWHERE = "/new starts a new session, and /agent picks another agent."
 log = logging.getLogger(__name__)
 
 
-class Secretary:
+class Responder:
     """`life` tells this run of the daemon from earlier ones."""
 
-    def __init__(self, line: Line, ledger: Ledger, owner: int, life: str) -> None:
+    def __init__(self, line: Line, store: Store, owner: int, life: str) -> None:
         self._line = line
-        self._ledger = ledger
+        self._store = store
         self._owner = owner
         self._life = life
-        self._buttons = Buttons(ledger)
+        self._buttons = Buttons(store)
         self._stops: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
-        thread = ledger.conversation()
+        thread = store.conversation()
         self._chat = slash.Conversation(thread.agent, thread.session) if thread else None
 
     def take(self, body: Json) -> None:
         try:
             message = Update.de_json(body, self._line.bot).message
         except (TypeError, KeyError, ValueError):
-            self._ledger.post([replace(plain(_UNREADABLE), key=f"update {body['update_id']}")])
+            self._store.post([replace(plain(_UNREADABLE), key=f"update {body['update_id']}")])
             return
         if message and not (message.text or message.effective_attachment):
             return  # Telegram's own remark, such as that a message was pinned
         command = message and content.command_in(message)
         urgent = message is None or bool(command and command[0] in commands.URGENT)
-        self._ledger.receive(body["update_id"], body, urgent)
+        self._store.receive(body["update_id"], body, urgent)
 
     async def notify(self, notification: Json) -> None:
         agent = notification["agent"]
@@ -57,12 +57,12 @@ class Secretary:
         spans = [title, Span("\n"), *render(notification["text"])]
         key = f"notification {agent} {notification['id']} {notification['at']}"
         async with _connect() as daemon:
-            self._ledger.post([Letter(spans, thread, key=key), *await proposals(daemon, thread)])
+            self._store.post([Letter(spans, thread, key=key), *await proposals(daemon, thread)])
 
     async def run(self, urgent: bool) -> None:
         while True:
-            if not (jobs := self._ledger.jobs(urgent)):
-                await self._ledger.changed()
+            if not (jobs := self._store.jobs(urgent)):
+                await self._store.changed()
                 continue
             group = await self._with_album(jobs[0])
             try:
@@ -76,7 +76,7 @@ class Secretary:
                 letters = [plain(f"That hit a bug in Retinue ({type(error).__name__}).")]
             chat = None if urgent else self._chat
             now_in = Thread(chat.agent, chat.session) if chat else None
-            self._ledger.post(letters, [job.id for job in group], now_in)
+            self._store.post(letters, [job.id for job in group], now_in)
             self._stops.pop(group[0].id, None)
 
     async def _with_album(self, job: Job) -> list[Job]:
@@ -86,7 +86,7 @@ class Secretary:
         if not (album := album_of(job)):
             return [job]
         await asyncio.sleep(_ALBUM_SECONDS)
-        group = [each for each in self._ledger.jobs(urgent=False) if album_of(each) == album]
+        group = [each for each in self._store.jobs(urgent=False) if album_of(each) == album]
         return [each for each in group if not job.mark or each.id in job.mark.updates]
 
     async def _answer(self, group: list[Job]) -> list[Letter]:
@@ -97,7 +97,7 @@ class Secretary:
         command = content.command_in(messages[0])
         if command and command[0] == "stop":
             return self._stop(job)
-        progress = Progress(self._line, self._ledger, self._owner, job)
+        progress = Progress(self._line, self._store, self._owner, job)
         async with progress.shown(), _connect() as daemon:
             if self._chat is None:
                 agent = (await daemon.call("agent/show"))["name"]
@@ -122,7 +122,7 @@ class Secretary:
         return letters
 
     def _stop(self, stop: Job) -> list[Letter]:
-        jobs = self._ledger.jobs(urgent=False)
+        jobs = self._store.jobs(urgent=False)
         if not jobs or jobs[0].id > stop.id:
             return [plain("Nothing is running.")]
         self._stops[jobs[0].id].set()
@@ -136,7 +136,7 @@ class Secretary:
                 return [
                     plain(f"A restart cut /{name} short. It may have taken effect all the same.")
                 ]
-            self._ledger.mark(Mark(self._life, [job.id]))
+            self._store.mark(Mark(self._life, [job.id]))
         running = asyncio.create_task(commands.run(name, text, daemon, chat))
         stopped = asyncio.create_task(self._stops[job.id].wait())
         done, left = await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -159,7 +159,7 @@ class Secretary:
     async def _converse(
         self, job: Job, mark: Mark, messages: list[Message], progress: Progress
     ) -> list[Letter]:
-        turn = Turn(Thread(mark.agent, mark.session), self._ledger, self._buttons, progress)
+        turn = Turn(Thread(mark.agent, mark.session), self._store, self._buttons, progress)
         stop = self._stops[job.id]
         stopping = asyncio.create_task(turn.cancel_on(stop))
         try:
@@ -175,7 +175,7 @@ class Secretary:
 
     def _replied_thread(self, messages: list[Message]) -> Thread | None:
         replied = messages[0].reply_to_message
-        return self._ledger.thread_of_message(replied.message_id) if replied else None
+        return self._store.thread_of_message(replied.message_id) if replied else None
 
 
 def _connect() -> AsyncClient:

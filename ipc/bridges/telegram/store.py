@@ -92,7 +92,7 @@ def plain(text: str) -> Letter:
     return Letter([Span(text)])
 
 
-class Ledger:
+class Store:
     def __init__(self, file: Path | None) -> None:
         """Until there is an owner there is nothing to keep, and so no file."""
         if file:

@@ -8,7 +8,7 @@ from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
-from retinue.ipc.bridges.telegram.store import Ledger, Letter, Mark, Thread
+from retinue.ipc.bridges.telegram.store import Letter, Mark, Store, Thread
 from retinue.ipc.wire import Json, RetinueError
 
 _STOPPED = "Stopped."
@@ -23,9 +23,7 @@ _LOOK_SECONDS = 1
 
 
 class Turn:
-    def __init__(
-        self, thread: Thread, ledger: Ledger, buttons: Buttons, progress: Progress
-    ) -> None:
+    def __init__(self, thread: Thread, store: Store, buttons: Buttons, progress: Progress) -> None:
         # A connection of its own: an oversized line fails every call on the one that it is sent on.
         self.daemon = AsyncClient(
             agent=thread.agent,
@@ -35,7 +33,7 @@ class Turn:
             on_approval=self._ask,
         )
         self._thread = thread
-        self._ledger = ledger
+        self._store = store
         self._buttons = buttons
         self._progress = progress
         self._id: asyncio.Future[str] = asyncio.Future()
@@ -75,9 +73,7 @@ class Turn:
             return await self._answer("", _STOPPED)
         self._warnings.clear()
         last = await self.daemon.call("session/show", session=mark.session, last=1)
-        self._ledger.mark(
-            replace(mark, after=max((m["seq"] for m in last["messages"]), default=-1))
-        )
+        self._store.mark(replace(mark, after=max((m["seq"] for m in last["messages"]), default=-1)))
         try:
             answer = await self.daemon.call(
                 "chat/send", session=mark.session, text=mark.text, attachments=attachments

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.agents.knowledge.channel import BrokenWorker, exchange
-from retinue.agents.knowledge.subagent import Inquiry
+from retinue.agents.knowledge.subagent import SubAgent
 from retinue.agents.knowledge.workers import FileChange, _recording
 from retinue.ipc.wire import RetinueError
 from tests.agents.worker.test_workers import Journal, Scripted
@@ -55,9 +55,9 @@ async def hear(sent, model, journal):
     reader = asyncio.StreamReader()
     reader.feed_data(b"".join(line + b"\n" for line in sent))
     reader.feed_eof()
-    inquiry = Inquiry("When?", model, (), steps=1)
-    handlers = {"model/respond": inquiry.respond, **_recording(journal)}
-    return inquiry.conclude(await exchange(reader, Sink(), {}, handlers, contextlib.nullcontext))
+    subagent = SubAgent("When?", model, (), steps=1)
+    handlers = {"model/respond": subagent.respond, **_recording(journal)}
+    return subagent.conclude(await exchange(reader, Sink(), {}, handlers, contextlib.nullcontext))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -82,9 +82,9 @@ async def test_a_well_formed_exchange_gets_through():
 
 
 async def test_a_worker_runs_only_the_commands_that_the_model_gave():
-    inquiry = Inquiry("When?", Scripted([("shell", {"command": "ls"})]), (), steps=2)
-    await inquiry.respond({"notes": "", "results": []})
-    assert inquiry.claim_command({"command": "ls"}) == "ls"
+    subagent = SubAgent("When?", Scripted([("shell", {"command": "ls"})]), (), steps=2)
+    await subagent.respond({"notes": "", "results": []})
+    assert subagent.claim_command({"command": "ls"}) == "ls"
     for command in ("ls", "date"):
         with pytest.raises(BrokenWorker):
-            inquiry.claim_command({"command": command})
+            subagent.claim_command({"command": command})

@@ -244,7 +244,7 @@ async def daemon(tmp_path, monkeypatch, paired):
 async def test_a_missing_extra_is_named_and_notifications_wait_for_it(daemon, monkeypatch):
     monkeypatch.setitem(sys.modules, "telegram", None)
     daemon.home.save_secret("TELEGRAM_BOT_TOKEN", TOKEN)
-    daemon.rouse()
+    daemon.wake()
     assert "telegram" in daemon.courier.channels  # before any courier has had a turn
     with pytest.raises(RetinueError, match=r"pip install '\.\[telegram\]'"):
         await daemon.telegram.invite(None)
@@ -254,7 +254,7 @@ async def test_a_missing_extra_is_named_and_notifications_wait_for_it(daemon, mo
 async def test_a_crash_is_told_in_one_line_and_its_place_is_logged(daemon, caplog):
     (daemon.home.path / "telegram").write_text("in the way of the bridge's folder")
     daemon.home.save_secret("TELEGRAM_BOT_TOKEN", TOKEN)
-    daemon.rouse()
+    daemon.wake()
     await asyncio.to_thread(wait_until, lambda: daemon.telegram.problems)
     assert daemon.telegram.problems == [
         "The Telegram bridge exited with status 1. It is being restarted. See `retinue logs`."
@@ -264,8 +264,8 @@ async def test_a_crash_is_told_in_one_line_and_its_place_is_logged(daemon, caplo
 
 async def test_notifications_wait_while_the_secrets_cannot_be_read(daemon):
     daemon.home.secrets_file.mkdir()
-    daemon.rouse()
+    daemon.wake()
     assert "telegram" in daemon.courier.channels
     daemon.home.secrets_file.rmdir()
-    daemon.rouse()
+    daemon.wake()
     assert "telegram" not in daemon.courier.channels

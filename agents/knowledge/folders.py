@@ -10,7 +10,7 @@ from retinue.agents.core.messages import Tier
 from retinue.agents.history import audit, changes
 from retinue.agents.history.changes import Change
 from retinue.agents.knowledge import journal, registry
-from retinue.agents.knowledge.subagent import Answer
+from retinue.agents.knowledge.subagent import KbAnswer
 from retinue.agents.knowledge.workers import Folder, Workers
 from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import recheck_grant
@@ -18,7 +18,7 @@ from retinue.agents.sandbox.supervisor import Finished
 from retinue.ipc.wire import Json, RetinueError
 
 
-class Runs:
+class Folders:
     def __init__(self, scope: Scope) -> None:
         self.changes: list[Change] = []
         self._scope = scope
@@ -27,7 +27,7 @@ class Runs:
 
     async def query(
         self, name: str, question: str, write: bool, tier: Tier | None = None, shell: bool = True
-    ) -> Answer:
+    ) -> KbAnswer:
         """`tier` overrides the knowledge base's own; `shell` can only take its shell away."""
         scope = self._scope
         async with self._side_by_side():

@@ -10,10 +10,12 @@ import sqlite3
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from types import SimpleNamespace
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import aiosqlite
 
+from retinue.agents.base import disk
 from retinue.agents.history.migrations import migrate
 from retinue.ipc.wire import RetinueError
 
@@ -28,28 +30,39 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-class Database(aiosqlite.Connection):
+class Database:
+    """The connection, with a thread of its own. Call `open` first, and `close` at the end."""
+
     def __init__(self, file: Path) -> None:
-        super().__init__(self._open, iter_chunk_size=64)
         self.file = file
+        self._thread = aiosqlite.Connection(self._connect, iter_chunk_size=64)
+
+    async def open(self) -> None:
+        await self._thread
+
+    async def close(self) -> None:
+        await self._thread.close()
 
     async def run(
         self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """The query's result. What it wrote is on the disk by then."""
+
         def transaction() -> T:
             try:
-                with self._conn as db:
+                with self._db as db:
                     return query(db, *args, **kwargs)
             except sqlite3.DatabaseError as error:
                 raise self._explain(error) from error
 
-        result: T = await self._execute(transaction)  # type: ignore[no-untyped-call]
-        return result
+        # aiosqlite takes no function to run, but it does fetch from any cursor on its thread.
+        cursor = cast(sqlite3.Cursor, SimpleNamespace(fetchone=transaction))
+        return cast(T, await aiosqlite.Cursor(self._thread, cursor).fetchone())
 
     async def run_unsynced(
         self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`run`, for bookkeeping that nobody has been told of.
+        """`run`, for what nobody has been told of yet.
 
         It survives a kill at once, and a power cut from the next `run` that writes.
         """
@@ -64,11 +77,12 @@ class Database(aiosqlite.Connection):
 
         return await self.run(unsynced)
 
-    def _open(self) -> Db:
-        # Only if absent: closing a second descriptor of a live database drops its locks.
-        with contextlib.suppress(OSError):
-            os.close(os.open(self.file, os.O_CREAT | os.O_EXCL, 0o600))
-        with contextlib.ExitStack() as on_failure:
+    def _connect(self) -> Db:
+        # The lock keeps two processes from migrating at once.
+        with disk.locked(self.file.parent), contextlib.ExitStack() as on_failure:
+            # Only if absent: closing a second descriptor of a live database drops its locks.
+            with contextlib.suppress(OSError):
+                os.close(os.open(self.file, os.O_CREAT | os.O_EXCL, 0o600))
             try:
                 db = sqlite3.connect(
                     self.file, timeout=LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE"
@@ -84,6 +98,7 @@ class Database(aiosqlite.Connection):
             except sqlite3.DatabaseError as error:
                 raise self._explain(error) from error
             on_failure.pop_all()
+        self._db = db
         return db
 
     def _explain(self, error: sqlite3.DatabaseError) -> RetinueError:

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from retinue.agents.base import disk
 from retinue.agents.history.database import Database
 from retinue.agents.history.sessions import Parsed
 from retinue.agents.profile.files import Files
@@ -31,8 +30,7 @@ class Profile:
         self._claimed: set[str] = set()
 
     async def open(self) -> None:
-        disk.make_folder(self.db.file.parent)
-        await self.db
+        await self.db.open()
 
     async def close(self) -> None:
         await self.db.close()

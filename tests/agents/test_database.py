@@ -18,7 +18,9 @@ async def test_only_that_one_write_goes_unsynced(tmp_path, then):
         db.execute("REPLACE INTO files VALUES ('a', NULL)")
         db.execute(then)
 
-    async with Database(tmp_path / "history.db") as database:
+    await (database := Database(tmp_path / "history.db")).open()
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(database.close)
         for _ in range(3):  # a statement that comes from the cache must take effect too
             assert await database.run_unsynced(syncing) == NORMAL
             with contextlib.suppress(RetinueError):

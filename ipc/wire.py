@@ -7,10 +7,16 @@ API, a terminal) can meet a lone surrogate. Only LF ends a line: U+2028 is ordin
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, cast
 
 Json = dict[str, Any]
 RequestId = str | int | float | None
+Kind = Literal[
+    "protocol", "invalid", "usage", "not_found", "exists", "busy", "conflict", "confirm", "refused",
+    "too_large", "budget", "max_steps", "timeout", "auth", "rate_limited", "model", "overflow",
+    "rejected", "sandbox", "crashed", "settings", "storage", "unreachable", "failed", "internal",
+    "binary", "cancelled", "tool",
+]  # fmt: skip
 
 MAX_LINE = 16 * 1024 * 1024
 MAX_DEPTH = 100
@@ -29,7 +35,7 @@ _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 class RetinueError(Exception):
     """A failure that someone can act on. `kind` is for programs; the message says what to do."""
 
-    def __init__(self, kind: str, message: str, code: int = FAILED) -> None:
+    def __init__(self, kind: Kind, message: str, code: int = FAILED) -> None:
         super().__init__(message)
         self.kind = kind
         self.code = code
@@ -41,7 +47,7 @@ class RetinueError(Exception):
     def from_json(cls, error: object) -> "RetinueError":
         match error:
             case {"code": int(code), "message": str(message), "data": {"kind": str(kind)}}:
-                return cls(kind, message, code)
+                return cls(cast(Kind, kind), message, code)  # a later version may know more
             case {"code": int(code), "message": str(message)}:
                 return cls("failed", message, code)
         return cls("protocol", "The other side sent a malformed error.")

@@ -10,13 +10,14 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import FileIO
+from typing import cast
 
 from retinue.agents.base import trees
 from retinue.agents.sandbox import reaping
 from retinue.agents.sandbox.launch import Launch, Module
 from retinue.agents.sandbox.plan import Outcome, Plan
 from retinue.agents.sandbox.policy import IMPORT_ROOT
-from retinue.ipc.wire import RetinueError
+from retinue.ipc.wire import Kind, RetinueError
 
 TAIL_BYTES = 2000
 
@@ -97,7 +98,7 @@ class Run:
         await _readable(self._refusals.fileno())
         if refusal := self._refusals.read(_PIPE_BYTES):
             kind, _, message = refusal.decode(errors="replace").partition(" ")
-            self._failure = RetinueError(kind, message)
+            self._failure = RetinueError(cast(Kind, kind), message)
             raise self._failure
 
     async def close(self) -> None:

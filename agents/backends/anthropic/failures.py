@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from retinue.ipc.wire import RetinueError
+from retinue.ipc.wire import Kind, RetinueError
 
 _MAX_DETAIL = 400
 _YEAR = 365 * 86_400
@@ -59,6 +59,7 @@ class CallFailed(Exception):
     def explain(self, model: str, remedy: str) -> RetinueError:
         """`remedy` is what to do when the server is at fault."""
         when = f"Try again {_when(self.retry_after)}." if self.retry_after else ""
+        kind: Kind
         match self.status:
             case 401 | 403:
                 kind, what = "auth", "The API refused the key"

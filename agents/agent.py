@@ -7,9 +7,11 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Self, TypedDict, Unpack, get_args
 
-from retinue.agents.core.messages import Emit, Event, Tier
+from retinue.agents.core.messages import Emit, Event
+from retinue.agents.core.models import Tier
+from retinue.agents.policy.permissions import Approver
 from retinue.agents.policy.runtime import Runtime
-from retinue.agents.policy.scope import Approver, Scope
+from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile, open_profile
 from retinue.agents.tools.functions import function_tool
 from retinue.agents.turn.attachments import Attachment
@@ -83,9 +85,9 @@ class Agent:
         if (tier := options.get("tier")) not in (None, *get_args(Tier)):
             raise RetinueError("invalid", f"{tier!r} is no tier. Use cheap, medium or expensive.")
         profile, runtime = self._open
-        scope = Scope(profile, runtime, profile.settings.load(), emit, "chat", self._approve)
-        scope.throwaway = self._profile is None
-        return Exchange(scope, Ask(scrub(text), **options), self._tools)
+        scope = Scope(profile, runtime, profile.settings.load(), emit, "chat")
+        profile.temporary = self._profile is None
+        return Exchange(scope, Ask(scrub(text), **options), self._approve, self._tools)
 
 
 async def _cancel(turns: set[asyncio.Task[Answer]]) -> None:

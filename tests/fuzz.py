@@ -19,7 +19,8 @@ with atheris.instrument_imports(include=["retinue", "cronsim", "tomllib"]):
     from retinue.ipc import wire
     from retinue.ipc.cli.chat import references
     from tests.agents.worker.test_channel import OPENING, hear
-    from tests.agents.worker.test_workers import Journal, Scripted
+    from tests.agents.worker.test_workers import Journal
+    from tests.support.in_memory import Scripted
 
 
 def fuzz_wire(data):

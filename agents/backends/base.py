@@ -1,36 +1,47 @@
-"""What the backends that make single model calls have in common."""
+"""What every backend provides."""
 
-import contextlib
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
-from retinue.agents.backends import resume
-from retinue.agents.core.messages import Emit, Lease, Meter, Model, ModelInfo, Reply, Request, Tier
-
-
-class CallBackend(ABC):
-    @abstractmethod
-    async def model(self, tier: Tier, emit: Emit) -> Model: ...
-
-    @contextlib.asynccontextmanager
-    async def open(self, lease: Lease) -> AsyncIterator[Model]:
-        if lease.state:  # what a CLI kept of this session is about to be out of date
-            resume.State(lease.state).discard()
-        yield _Metered(await self.model(lease.tier, lease.emit), lease.meter)
+from retinue.agents.core.messages import Emit
+from retinue.agents.core.models import Model, ModelInfo, Tier, Usage
 
 
 @dataclass(frozen=True)
-class _Metered:
-    model: Model
-    meter: Meter
+class Charge:
+    usage: Usage
+    cost: float | None = None  # only if the backend knows it
+
+
+class Adapter(Model, Protocol):
+    """A model that makes one attempt at each call, for one conversation."""
 
     @property
-    def info(self) -> ModelInfo:
-        return self.model.info
+    def charges(self) -> list[Charge]:
+        """What its attempts have cost, the failed ones too. Whoever counts one removes it."""
 
-    async def respond(self, request: Request, emit: Emit) -> Reply:
-        await self.meter.check(info := self.info)
-        reply = await self.model.respond(request, emit)
-        await self.meter.record(info, reply.usage, 0.0 if info.free else None)
-        return reply
+    async def close(self) -> None:
+        """No process of its own outlives this."""
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    streaming: bool  # text arrives as it is written, not a step at a time
+    images: bool
+    cost: bool  # it says what each call cost
+    listing: bool  # it can list its models
+
+
+class Backend(Protocol):
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def describe(self, tier: Tier) -> ModelInfo:
+        """What is known of a tier's model without connecting, downloading or starting anything."""
+
+    async def model(self, tier: Tier, emit: Emit, state: Path | None = None) -> Adapter:
+        """The model, made ready. `state` is a folder for what it keeps between turns."""
+
+    async def models(self) -> list[str]:
+        """The names that it can be asked for. Only if its capabilities include `listing`."""

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from retinue.agents.backends.anthropic.encoding import wire_request
 from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL, Clients, HostedBackend
+from retinue.agents.backends.base import Backend
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.cli.claude import Claude
 from retinue.agents.backends.cli.dialect import Dialect
 from retinue.agents.backends.cli.opencode import OpenCode
 from retinue.agents.backends.local.backend import LocalBackend, Servers
-from retinue.agents.core.messages import Backend
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import BackendName, Settings
 
@@ -34,7 +34,7 @@ class Backends:
         self._servers = Servers(supervisor, home)
 
     def get(self, name: BackendName, settings: Settings, secrets: Mapping[str, str]) -> Backend:
-        """Costs nothing: connecting, downloading and starting all wait for `Backend.open`."""
+        """A backend, at no cost: connecting, downloading and starting wait for its `model`."""
         match name:
             case "anthropic":
                 return HostedBackend(self._clients, settings.model, secrets)

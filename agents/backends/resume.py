@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retinue.agents.base import disk, trees
-from retinue.agents.core.messages import Request
+from retinue.agents.core.models import Request
 
 
 def folder_of(agent: Path, session: str | None = None) -> Path:

@@ -8,14 +8,13 @@ from retinue.agents.core.messages import (
     Emit,
     Image,
     Message,
-    Model,
     Notice,
-    Request,
     Text,
     Thinking,
     ToolCall,
     ToolResult,
 )
+from retinue.agents.core.models import Model, Overflow, Request
 from retinue.ipc.wire import RetinueError
 
 INSTRUCTIONS = """\
@@ -59,9 +58,8 @@ async def summarize(model: Model, earlier: str | None, messages: list[Message], 
     while rest:
         try:
             summary = await _extend(model, summary, rest[:size])
-        except RetinueError as error:
-            size = min(size, len(rest)) // 2
-            if error.kind != "overflow" or size < _SMALLEST_PIECE:
+        except Overflow:
+            if (size := min(size, len(rest)) // 2) < _SMALLEST_PIECE:
                 raise
         else:
             rest, calls = rest[size:], calls + 1

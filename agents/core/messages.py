@@ -1,23 +1,17 @@
-"""The vocabulary of a turn: blocks, events, and the seams between its parts.
+"""What a conversation is made of, and the events that tell of a turn as it goes.
 
 Standard library only, and no asyncio: the sandboxed worker imports this at every start.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal
 
 from retinue.ipc.wire import Json
 
-if TYPE_CHECKING:
-    from contextlib import AbstractAsyncContextManager
-    from pathlib import Path
-
-DEFAULT_WINDOW = 200_000
-
-Tier = Literal["cheap", "medium", "expensive"]
 Role = Literal["user", "assistant"]
 StopReason = Literal["end", "max_tokens", "max_steps", "refusal"]
+Source = Literal["runtime", "memory", "attachment", "folder", "notes", "proposals", "notification"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,7 @@ class Context:
     """Text that travels with a message but that its author did not write."""
 
     text: str
-    source: Literal["runtime", "memory", "attachment"] = "runtime"
+    source: Source = "runtime"
 
 
 @dataclass(frozen=True)
@@ -124,126 +118,3 @@ class Message:
     @property
     def calls(self) -> list[ToolCall]:
         return [block for block in self.blocks if isinstance(block, ToolCall)]
-
-
-@dataclass(frozen=True)
-class Usage:
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
-
-    @property
-    def total(self) -> int:
-        return sum(vars(self).values())
-
-
-@dataclass(frozen=True)
-class ToolSpec:
-    name: str
-    description: str
-    schema: Json
-
-
-@dataclass(frozen=True)
-class Request:
-    system: str
-    messages: Sequence[Message]
-    tools: Sequence[ToolSpec] = ()
-
-
-@dataclass(frozen=True)
-class Reply:
-    blocks: tuple[Block, ...]
-    stop: Literal["end", "tool_use", "max_tokens", "refusal"]
-    usage: Usage = Usage()
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    window: int  # tokens
-    small: bool = False  # reads slowly, so it gets a short prompt and few tools
-    images: bool = True
-    free: bool = False
-    priced: bool = False  # its backend says what each call cost
-
-
-class Model(Protocol):
-    @property
-    def info(self) -> ModelInfo: ...
-
-    async def respond(self, request: Request, emit: Emit) -> Reply:
-        """Make one call, emitting `Text` and `Thinking` as they arrive.
-
-        Raises `RetinueError`; its kind is `overflow` if the request does not fit the window.
-        """
-
-
-@dataclass(frozen=True)
-class Tool:
-    """`run` returns what the model reads. A `RetinueError` from it is shown to the model."""
-
-    spec: ToolSpec
-    run: Callable[[Json], Awaitable[str]]
-    parallel: bool = False  # may run beside its neighbours in the same reply
-
-
-class Conversation(Protocol):
-    """What a turn reads from and adds to. The loop knows no other storage."""
-
-    async def ask(self, emit: Emit) -> Reply:
-        """Put the conversation so far to the model."""
-
-    async def add(self, message: Message) -> None:
-        """Keep a step. A message with no blocks is a reply that left nothing to keep."""
-
-
-Gather = Callable[[Sequence[Callable[[], Awaitable[None]]]], Awaitable[None]]
-
-
-@dataclass(frozen=True)
-class Turn:
-    conversation: Conversation
-    tools: Sequence[Tool]
-    emit: Emit
-    max_steps: int
-
-
-@dataclass(frozen=True)
-class Capabilities:
-    streaming: bool  # text arrives as it is written, not a step at a time
-    images: bool
-    cost: bool  # it says what each call cost
-    listing: bool  # it can list its models
-
-
-class Meter(Protocol):
-    async def check(self, model: ModelInfo) -> None:
-        """Raises if no more may be spent."""
-
-    async def record(self, model: ModelInfo, used: Usage, cost: float | None) -> None: ...
-
-
-@dataclass(frozen=True)
-class Lease:
-    """The terms on which one turn, query or summary uses a model."""
-
-    tier: Tier
-    emit: Emit  # making the model ready may emit `Progress`
-    meter: Meter
-    state: "Path | None" = None  # a folder for what a backend keeps between a session's turns
-
-
-class Backend(Protocol):
-    @property
-    def capabilities(self) -> Capabilities: ...
-
-    def open(self, lease: Lease) -> "AbstractAsyncContextManager[Model]":
-        """A metered model for one conversation. No process of its own outlives the block."""
-
-    async def models(self) -> list[str]:
-        """The names that it can be asked for. Only if its capabilities include `listing`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from retinue.agents.core.messages import Tier, Usage
+from retinue.agents.core.models import Tier, Usage
 from retinue.agents.history.database import Db
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from retinue.agents.core.messages import Tier
+from retinue.agents.core.models import Tier
 from retinue.agents.imports.draft import Draft
 from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.settings.schema import KnowledgeBase

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pydantic
 
+from retinue.agents.base.validation import explain
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft, free_name
 from retinue.agents.imports.masking import mask
@@ -116,7 +117,7 @@ def _add(draft: Draft, file: Path, record: object) -> None:
     try:
         Task.model_validate(fields)
     except pydantic.ValidationError as error:
-        raise ValueError(config.explain(error)) from None
+        raise ValueError(explain(error)) from None
     content = config.edit_toml("", {(key,): value for key, value in fields.items()})
     name = free_name("task", mask(title), draft.tasks)
     files.parse(content, Path(path := files.path_of(name)))

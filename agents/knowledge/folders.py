@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
-from retinue.agents.core.messages import Tier
+from retinue.agents.core.arguments import Arguments
+from retinue.agents.core.models import Tier
 from retinue.agents.history import audit, changes
 from retinue.agents.history.changes import Change
 from retinue.agents.knowledge import journal, registry
@@ -15,7 +16,7 @@ from retinue.agents.knowledge.workers import Folder, Workers
 from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import recheck_grant
 from retinue.agents.sandbox.supervisor import Finished
-from retinue.ipc.wire import Json, RetinueError
+from retinue.ipc.wire import RetinueError
 
 
 class Folders:
@@ -28,7 +29,7 @@ class Folders:
     async def query(
         self, name: str, question: str, write: bool, tier: Tier | None = None, shell: bool = True
     ) -> KbAnswer:
-        """`tier` overrides the knowledge base's own; `shell` can only take its shell away."""
+        """Ask a sub-agent. `tier` overrides the base's own; `shell` can only take that away."""
         scope = self._scope
         async with self._side_by_side():
             settings = self._profile.settings.load()  # access may have changed since the turn began
@@ -38,7 +39,9 @@ class Folders:
             async with scope.model(tier) as model, self._running(folder, question):
                 kept = journal.RunJournal(scope, folder, self.changes)
                 try:
-                    return await self._workers.ask(self._guarded(folder), question, model, kept)
+                    return await self._workers.ask(
+                        self._guarded(folder), question, model, kept, scope.now.date()
+                    )
                 except RetinueError as error:
                     if not self.changes:
                         raise
@@ -65,14 +68,14 @@ class Folders:
         async with self._running(folder, command):
             return await self._workers.shell(folder, command)
 
-    async def file_tool(self, folder: Folder, name: str, input: Json, undoable: bool) -> str:
+    async def file_tool(self, folder: Folder, given: Arguments, undoable: bool) -> str:
         kept = (
             journal.RunJournal(self._scope, folder, self.changes)
             if undoable
             else journal.NoJournal()
         )
-        async with self._running(folder, name):
-            return await self._workers.file_tool(self._guarded(folder), name, input, kept)
+        async with self._running(folder, given.tool):
+            return await self._workers.file_tool(self._guarded(folder), given, kept)
 
     async def undo(self, change: Change) -> Change:
         profile, database = self._profile, self._profile.db

@@ -5,24 +5,26 @@ notes and a result for each call that the model really made.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
+from retinue.agents.core.arguments import Arguments, no_such_tool
+from retinue.agents.core.loop import worth_keeping
 from retinue.agents.core.messages import (
     Block,
     Context,
     Message,
-    Model,
-    Request,
     StopReason,
     Text,
+    ToolCall,
     ToolResult,
-    ToolSpec,
     block_to_json,
 )
+from retinue.agents.core.models import Model, Request
 from retinue.agents.knowledge.channel import BrokenWorker, InsidePath, checked
+from retinue.agents.knowledge.file_tools import Shell
 from retinue.ipc.wire import Json, RetinueError
 
 _PROMPT = """\
@@ -56,12 +58,22 @@ _ENDING = TypeAdapter(_Ending)
 
 
 class SubAgent:
-    def __init__(self, question: str, model: Model, tools: Sequence[ToolSpec], steps: int) -> None:
+    def __init__(
+        self,
+        question: str,
+        model: Model,
+        tools: Sequence[type[Arguments]],
+        steps: int,
+        facts: str = "",
+    ) -> None:
+        """`facts` are added to its prompt."""
         self._question = question
         self._model = model
-        self._tools = tools
+        self._system = f"{_SMALL_PROMPT if model.info.small else _PROMPT} {facts}".strip()
+        self._tools = {kind.tool: kind for kind in tools}
         self._steps = steps
         self._taken = 0
+        self._refusal = ""
         self._messages: list[Message] = []
         self._commands: list[object] = []
 
@@ -70,18 +82,24 @@ class SubAgent:
             raise self._out_of_steps()
         self._taken += 1
         self._messages.append(Message("user", self._accept(checked(_NEWS, params))))
-        system = _SMALL_PROMPT if self._model.info.small else _PROMPT
-        request = Request(system, tuple(self._messages), self._tools)
-        reply = await self._model.respond(request, lambda event: None)
-        blocks = tuple(b for b in reply.blocks if not isinstance(b, Text) or b.text.strip())
-        message = Message("assistant", blocks)
-        self._messages.append(message)
-        calls = message.calls if reply.stop == "tool_use" else []
-        self._commands = [call.input.get("command") for call in calls if call.name == "shell"]
-        return {"blocks": [block_to_json(block) for block in blocks], "stop": reply.stop}
+        specs = [kind.spec() for kind in self._tools.values()]
+        reply = await self._model.respond(
+            Request(self._system, tuple(self._messages), specs), lambda _: None
+        )
+        self._messages.append(message := Message("assistant", worth_keeping(reply.blocks)))
+        self._refusal = reply.reason and f"{reply.reason} "
+        blocks: list[Block] = [Text(message.text)]
+        invalid, self._commands = dict(reply.invalid), []
+        for call in message.calls:
+            try:
+                blocks.append(self._checked(call))
+            except RetinueError as error:
+                blocks.append(call)
+                invalid.setdefault(call.id, str(error))
+        return {"blocks": [*map(block_to_json, blocks)], "stop": reply.stop, "invalid": invalid}
 
     def claim_command(self, params: object) -> str:
-        """A worker may run a command only because the model has just asked for it, and once."""
+        """The command that a worker wants run, if the model has just asked for it. Once only."""
         match params:
             case {"command": str(command)} if command in self._commands:
                 self._commands.remove(command)
@@ -94,12 +112,21 @@ class SubAgent:
         if ending.stop == "max_steps":
             raise self._out_of_steps()
         if ending.stop == "refusal":
-            raise RetinueError("model", "The sub-agent's model declined to answer. Reword it.")
+            raise RetinueError(
+                "model", f"The sub-agent's model declined to answer. {self._refusal}Reword it."
+            )
         if not text:
             raise RetinueError("model", "The sub-agent's model gave an empty reply. Ask again.")
         if ending.stop == "max_tokens":
             text += "\n[This answer was cut at its length limit.]"
         return KbAnswer(text, ending.sources)
+
+    def _checked(self, call: ToolCall) -> ToolCall:
+        if call.name not in self._tools:
+            raise no_such_tool(call.name, self._tools)
+        if isinstance(given := self._tools[call.name].check(call.input), Shell):
+            self._commands.append(given.command)
+        return replace(call, input=dict(given))
 
     def _accept(self, news: _News) -> tuple[Block, ...]:
         calls = self._messages[-1].calls if self._messages else []

@@ -7,18 +7,20 @@ import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter
 
-from retinue.agents.core.messages import Model, ToolSpec
+from retinue.agents.core.arguments import Arguments
+from retinue.agents.core.models import Model
 from retinue.agents.knowledge.channel import Handlers, InsidePath, Packed, checked, exchange
+from retinue.agents.knowledge.file_tools import READING, WRITING, Shell
 from retinue.agents.knowledge.subagent import KbAnswer, SubAgent
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Finished, Launch, Module, Supervisor
 from retinue.agents.settings.schema import LimitSettings
-from retinue.agents.worker import specs
 from retinue.agents.worker.pipe import pack
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
@@ -32,7 +34,7 @@ _SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 @dataclass(frozen=True)
 class Folder:
-    """`path` has passed the grant check. `network` is for its shell and scripts alone."""
+    """A folder that has passed the grant check. `network` is for its shell and scripts alone."""
 
     path: Path
     label: str
@@ -43,13 +45,13 @@ class Folder:
     scripts: tuple[str, ...] = ()  # those of every knowledge base, which may overlap this folder
 
     @property
-    def tools(self) -> tuple[ToolSpec, ...]:
-        return specs.READING + specs.WRITING * self.write + (specs.SHELL,) * self.shell
+    def tools(self) -> tuple[type[Arguments], ...]:
+        return READING + WRITING * self.write + (Shell,) * self.shell
 
 
 @dataclass(frozen=True)
 class FileChange:
-    """`path` is relative to the folder. None stands for no file."""
+    """A file, by its path in the folder, before and after an edit. None stands for no file."""
 
     path: str
     before: bytes | None
@@ -86,11 +88,16 @@ class Workers:
             limits.run_seconds, limits.run_memory_mb * 2**20, limits.run_output_bytes
         )
 
-    async def ask(self, folder: Folder, question: str, model: Model, journal: Journal) -> KbAnswer:
+    async def ask(
+        self, folder: Folder, question: str, model: Model, journal: Journal, today: date
+    ) -> KbAnswer:
         """Have a sub-agent answer from the folder."""
         if not question.strip():
             raise RetinueError("invalid", "The question is empty. Say what you want to know.")
-        subagent = SubAgent(question, model, folder.tools, self._steps)
+        facts = f"Today is {today:%A %Y-%m-%d}."
+        if folder.shell:
+            facts += f" Your shell {'can use the' if folder.network else 'has no'} network."
+        subagent = SubAgent(question, model, folder.tools, self._steps, facts)
         room = SMALL_SHELL_CHARS if model.info.small else SHELL_CHARS
 
         async def run_command(params: object) -> str | RetinueError:
@@ -108,20 +115,19 @@ class Workers:
         params = {
             "access": _access(folder),
             "question": question,
-            "tools": [spec.name for spec in folder.tools],
             "steps": self._steps,
             "small": model.info.small,
         }
         ending = await self._work(folder, folder.write, "question/answer", params, handlers)
         return subagent.conclude(ending)
 
-    async def file_tool(self, folder: Folder, name: str, input: Json, journal: Journal) -> str:
-        writes = any(spec.name == name for spec in specs.WRITING)
+    async def file_tool(self, folder: Folder, given: Arguments, journal: Journal) -> str:
+        writes = isinstance(given, WRITING)
         if writes and not folder.write:
             raise RetinueError(
                 "refused", f"{folder.label} is read-only. Its owner can change that."
             )
-        params = {"access": _access(folder), "name": name, "input": input}
+        params = {"access": _access(folder), "name": given.tool, "input": dict(given)}
         handlers = _recording(journal) if writes else {}
         return checked(_TEXT, await self._work(folder, writes, "tool/run", params, handlers))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pydantic
 
 from retinue.agents.base import disk
-from retinue.agents.core.messages import ToolSpec
+from retinue.agents.core.models import ToolSpec
 from retinue.agents.mcp.entry import Entry
 
 

@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
 
 from retinue.agents.base.screening import screen, without_hidden
-from retinue.agents.core.messages import ToolSpec
+from retinue.agents.core.models import ToolSpec
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.listing import Listing
 from retinue.ipc.wire import Json, scrub

@@ -7,9 +7,10 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from retinue.agents.backends.anthropic.hosted import API_KEY
+from retinue.agents.backends.base import Backend
 from retinue.agents.backends.pool import Backends, secret_names
 from retinue.agents.base.clock import Clock
-from retinue.agents.core.messages import Backend, Emit, Notice
+from retinue.agents.core.messages import Emit, Notice
 from retinue.agents.mcp.pool import McpServers
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.supervisor import Supervisor

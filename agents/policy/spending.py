@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from retinue.agents.core.messages import ModelInfo, Usage
+from retinue.agents.core.models import ModelInfo, Usage
 from retinue.agents.history import usage
 from retinue.agents.history.database import Db
 from retinue.agents.settings.schema import Settings

@@ -26,6 +26,7 @@ class Profile:
         self.files = Files(self.targets)
         self.identity = Identity(self.targets, self.files)
         self.db = Database(folder / "sessions" / "history.db")
+        self.temporary = False  # if so, nothing can be remembered
         self.parsed: Parsed = {}
         self._claimed: set[str] = set()
 

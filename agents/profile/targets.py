@@ -25,6 +25,10 @@ _LEARNED = {f"identity/{name}" for name in ("user.md", "identity.md", "registry.
 _NOTE = re.compile(r"(\w[\w .,'()&+-]{0,79}/){0,4}\w[\w .,'()&+-]{0,79}")
 
 
+def note_name(path: str) -> str:
+    return path.removeprefix("memory/").removesuffix(".md")
+
+
 def is_identity(path: str) -> bool:
     return path.startswith("identity/")
 
@@ -111,6 +115,9 @@ class Targets:
                 path = f"{prefix}/{name}"
                 if name.lower().endswith(".md") and not name.startswith(".") and path.isprintable():
                     yield path
+
+    def note_names(self) -> list[str]:
+        return [note_name(path) for path in self.notes() if path != MEMORY]
 
     def all(self) -> list[str]:
         """Every file of identity and memory."""

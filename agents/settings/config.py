@@ -12,6 +12,7 @@ import pydantic
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from retinue.agents.base import disk
+from retinue.agents.base.validation import explain
 from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import Json, RetinueError
 
@@ -50,22 +51,6 @@ def read_environment() -> Json:
 
 def _variable(key: Sequence[str]) -> str:
     return f"RETINUE_{'__'.join(key).upper()}"
-
-
-def explain(error: pydantic.ValidationError, spell: Callable[[list[str]], str] = ".".join) -> str:
-    def sentence(kind: str, key: str, message: str) -> str:
-        if kind == "extra_forbidden":
-            return f"{key} is unknown"
-        if kind in ("tuple_type", "list_type"):
-            return f'{key} must be a list, such as ["a", "b"]'
-        if kind == "string_pattern_mismatch":
-            return f"{key} is not of the right form"
-        return f"{key}: {message.removeprefix('Value error, ')}".removeprefix(": ")
-
-    return "; ".join(
-        sentence(found["type"], spell([str(part) for part in found["loc"]]), found["msg"])
-        for found in error.errors()[:5]
-    )
 
 
 def parse_toml(text: str, file: Path) -> Json:

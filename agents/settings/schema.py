@@ -18,7 +18,7 @@ from pydantic import (
 
 from retinue.agents.base.clock import machine_zone
 from retinue.agents.base.names import IDENTITY_FILES, NAME_PATTERN, identity_name
-from retinue.agents.core.messages import Tier
+from retinue.agents.core.models import Tier
 from retinue.ipc.wire import MAX_LINE
 
 BackendName = Literal["anthropic", "local", "claude-cli", "opencode"]

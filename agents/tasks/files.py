@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pydantic
 
 from retinue.agents.base import clock, disk, names
+from retinue.agents.base.validation import explain
 from retinue.agents.profile.files import Edit
 from retinue.agents.settings import config
 from retinue.agents.tasks.definition import Task
@@ -101,4 +102,4 @@ def _validate(fields: Json, where: str) -> Task:
     try:
         return Task.model_validate(fields)
     except pydantic.ValidationError as error:
-        raise RetinueError("invalid", f"{where}, {config.explain(error)}. Correct it.") from None
+        raise RetinueError("invalid", f"{where}, {explain(error)}. Correct it.") from None

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from retinue.agents.base import clock
-from retinue.agents.core.messages import Usage
+from retinue.agents.core.models import Usage
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge.folders import Folders

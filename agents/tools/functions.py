@@ -9,14 +9,15 @@ from collections.abc import Callable
 
 import pydantic
 
-from retinue.agents.core.messages import Tool, ToolSpec
-from retinue.agents.settings.config import explain
+from retinue.agents.core.arguments import misused
+from retinue.agents.core.models import ToolSpec
+from retinue.agents.tools.tool import Effects, Tool
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 log = logging.getLogger(__name__)
 
 
-def function_tool(function: Callable[..., object]) -> Tool:
+def function_tool(function: Callable[..., object]) -> Tool[Json]:
     name = getattr(function, "__name__", repr(function))
     if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
         raise RetinueError(
@@ -24,6 +25,8 @@ def function_tool(function: Callable[..., object]) -> Tool:
             f"{name} cannot be a tool's name. Use `def`, with up to 64 ASCII letters, digits or _.",
         )
     call = pydantic.TypeAdapter[object](function)  # type: ignore[arg-type]
+    spec = ToolSpec(name, inspect.getdoc(function) or name, call.json_schema())
+    effects = Effects(reads=f"the output of {name}", changes=True, sends=True)  # it may do anything
 
     async def run(input: Json) -> str:
         try:
@@ -32,13 +35,13 @@ def function_tool(function: Callable[..., object]) -> Tool:
             result = await result if inspect.isawaitable(result) else result
             text = result if isinstance(result, str) else _as_json(result)
         except pydantic.ValidationError as error:
-            raise RetinueError("invalid", explain(error)) from None
+            raise misused(name, spec.schema["properties"], error) from None
         except Exception as error:  # the caller's code may fail in any way; the chat goes on
             log.debug("the tool %s failed", name, exc_info=True)
             raise RetinueError("failed", f"{name} raised {error!r}") from error
         return str(scrub(text))
 
-    return Tool(ToolSpec(name, inspect.getdoc(function) or name, call.json_schema()), run)
+    return Tool(spec, dict, lambda _: effects, run)
 
 
 def _as_json(value: object) -> str:

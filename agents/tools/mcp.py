@@ -1,29 +1,39 @@
-"""An agent's MCP servers as its tools: approved, marked and capped."""
+"""An agent's MCP servers as its tools."""
 
 import asyncio
 import json
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
+from typing import Any, NamedTuple
 
 from retinue.agents.base.screening import without_hidden
-from retinue.agents.core.messages import Notice, Tool
+from retinue.agents.core.messages import Notice
+from retinue.agents.core.models import ToolSpec
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.listing import offered_name
-from retinue.agents.policy.scope import ApprovalRequest, Scope
+from retinue.agents.policy.scope import Scope
+from retinue.agents.tools.tool import Consent, Effects, Tool
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 MAX_OUTPUT_CHARS = 50_000
 MAX_WARNING_CHARS = 2500
 
 
-async def tools(scope: Scope) -> list[Tool]:
+class _Call(NamedTuple):
+    server: str
+    entry: Entry
+    tool: str
+    input: Json
+
+
+async def tools(scope: Scope) -> list[Tool[Any]]:
     scope.runtime.mcp.prune()
     served = await asyncio.gather(*(_tools_of(scope, name) for name in sorted(scope.settings.mcp)))
     return [tool for tools in served for tool in tools]
 
 
-async def _tools_of(scope: Scope, server: str) -> list[Tool]:
+async def _tools_of(scope: Scope, server: str) -> list[Tool[Any]]:
     entry = None
     try:
         entry = _entry(scope, server)
@@ -33,24 +43,34 @@ async def _tools_of(scope: Scope, server: str) -> list[Tool]:
         return []
     for warning in listing.warnings:
         _warn(scope, warning)
-    return [
-        Tool(
-            replace(spec, name=offered_name(server, spec.name)),
-            partial(_call, scope, server, spec.name),
-        )
-        for spec in listing.tools
-    ]
+    return [_tool(scope, server, spec) for spec in listing.tools]
 
 
-async def _call(scope: Scope, server: str, tool: str, input: Json) -> str:
-    entry = _entry(scope, server)
-    if not any(fnmatchcase(tool, pattern) for pattern in entry.server.allow):
-        summary = f"Call {tool} of the MCP server {server}: {json.dumps(input, ensure_ascii=False)}"
-        request = ApprovalRequest(offered_name(server, tool), input, summary)
-        await scope.permit(f"mcp:{server}:{entry.fingerprint}:{tool}", request)
-        if not entry.is_current():
-            raise RetinueError("conflict", f"{entry.label} was changed meanwhile. Try again.")
-    await scope.mark(f"the output of the MCP server {server}")  # an error is its words too
+def _tool(scope: Scope, server: str, spec: ToolSpec) -> Tool[_Call]:
+    return Tool(
+        replace(spec, name=offered_name(server, spec.name)),
+        lambda input: _Call(server, _entry(scope, server), spec.name, input),
+        _effects,
+        partial(_run, scope),
+    )
+
+
+def _effects(call: _Call) -> Effects:
+    server, entry, tool, input = call
+    summary = f"Call {tool} of the MCP server {server}: {json.dumps(input, ensure_ascii=False)}"
+    consent = Consent(f"mcp:{server}:{entry.fingerprint}:{tool}", summary)
+    return Effects(
+        reads=f"the output of the MCP server {server}",
+        changes=True,  # only its server could say otherwise
+        sends=bool(entry.server.url or entry.server.network),
+        consent=None if any(fnmatchcase(tool, name) for name in entry.server.allow) else consent,
+    )
+
+
+async def _run(scope: Scope, call: _Call) -> str:
+    _, entry, tool, input = call
+    if not entry.is_current():  # an approval was for the server as it was
+        raise RetinueError("conflict", f"{entry.label} was changed meanwhile. Try again.")
     try:
         output = await scope.runtime.mcp.call(entry, scope.settings, tool, input)
     except RetinueError as error:

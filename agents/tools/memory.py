@@ -1,81 +1,106 @@
 """The tools for an agent's own memory and identity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt
 
 from retinue.agents.base import secrets
 from retinue.agents.base.names import identity_name
 from retinue.agents.base.screening import without_hidden
-from retinue.agents.core.messages import Tool
+from retinue.agents.core.arguments import Arguments
 from retinue.agents.history import search, sessions, words
 from retinue.agents.history.database import Db
 from retinue.agents.memory import recall
+from retinue.agents.policy.permissions import Permissions
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import edits, prompt, targets
-from retinue.agents.profile.files import Edit
-from retinue.agents.tools.schema import bind, field, spec
+from retinue.agents.profile.files import Written
+from retinue.agents.tools.tool import Effects, OutsideText, Tool, typed
 from retinue.ipc.wire import RetinueError
 
 MAX_HITS = 30
 HIT_CHARS = 1200
+PAGE_CHARS = 30_000
+MAX_NAMES = 50
 
-_TARGET = field(about="memory (default), daily, shared, a note's name or an identity file's name")
-
-READ = spec("memory_read", "Read one of your files, whole.", [], target=_TARGET)
-WRITE = spec(
-    "memory_write",
-    "Save something for future conversations. memory is in every prompt; notes are searched.",
-    ["content"],
-    content=field(),
-    mode=field(about="Default: append", choices=("append", "rewrite", "replace")),
-    old=field(about="For replace: the exact text to replace"),
-    comment=field(about="Why, for your owner"),
-    target=_TARGET,
-)
-SIMPLE_WRITE = spec(
-    "memory_write", "Save a fact that the user asks you to remember.", ["content"], content=field()
-)
-SEARCH = spec(
-    "memory_search",
-    "Search your notes and past conversations with plain words.",
-    ["query"],
-    query=field(),
-    limit=field("integer"),
-)
-UPDATE_IDENTITY = spec(
-    "identity_update",
-    "Rewrite an identity file, whole: IDENTITY.md (your job and persona; the default), USER.md "
-    "(who your owner is) or REGISTRY.md (projects, people, schedule). Others need approval.",
-    ["content"],
-    content=field(),
-    file=field(),
-)
+Target = Annotated[
+    str,
+    Field(description="memory (default), daily, shared, a note's name or an identity file's name"),
+]
 
 
-def tools(scope: Scope, small: bool) -> list[Tool]:
-    memory = _Memory(scope)
-    if scope.throwaway:
-        offered = [SIMPLE_WRITE] if small else [READ, WRITE, SEARCH, UPDATE_IDENTITY]
-        return [bind(described, _not_available) for described in offered]
-    if small:
-        return [bind(SIMPLE_WRITE, memory.write)]
-    return [
-        bind(READ, memory.read),
-        bind(WRITE, memory.write),
-        bind(SEARCH, memory.search),
-        bind(UPDATE_IDENTITY, memory.update_identity),
+class Read(Arguments):
+    """Read one of your files."""
+
+    tool = "memory_read"
+    target: Target = "memory"
+    offset: NonNegativeInt = 0
+
+
+class SimpleWrite(Arguments):
+    """Save a fact that the user asks you to remember."""
+
+    tool = "memory_write"
+    content: str
+
+
+class Write(SimpleWrite):
+    """Save something for future conversations. memory is in every prompt; notes are searched."""
+
+    mode: Literal["append", "rewrite", "replace"] | None = Field(
+        None, description="Default: append"
+    )
+    old: str = Field("", description="For replace: the exact text to replace")
+    comment: str = Field("", description="Why, for your owner")
+    target: Target = "memory"
+
+
+class Search(Arguments):
+    """Search your notes and past conversations with plain words."""
+
+    tool = "memory_search"
+    query: str
+    limit: int = 10
+
+
+class UpdateIdentity(Arguments):
+    """Rewrite an identity file, whole: IDENTITY.md (your job and persona; the default), USER.md
+    (who your owner is) or REGISTRY.md (projects, people, schedule). Others need approval."""
+
+    tool = "identity_update"
+    content: str
+    file: str = "IDENTITY.md"
+
+
+def tools(scope: Scope, permissions: Permissions, small: bool) -> list[Tool[Any]]:
+    memory, changes = _Memory(scope, permissions), Effects(changes=True)
+    offered: list[Tool[Any]] = [
+        typed(Read, memory.read, Effects()),
+        typed(Write, memory.write, changes),
+        typed(Search, memory.search, Effects()),
+        typed(UpdateIdentity, memory.update_identity, changes),
     ]
+    if small:
+        offered = [typed(SimpleWrite, lambda given: memory.write(Write(**dict(given))), changes)]
+    if scope.profile.temporary:
+        return [replace(tool, run=_not_available) for tool in offered]
+    return offered
 
 
-async def _not_available(**_: object) -> str:
+async def _not_available(_: object) -> str:
     return "Memory and identity are not available: this agent has no profile. Go on without them."
 
 
 @dataclass(frozen=True)
 class _Memory:
     scope: Scope
+    permissions: Permissions
+    _read_until: dict[tuple[str, str], int] = field(default_factory=dict)  # by path and content
 
-    async def read(self, target: str = "memory") -> str:
-        profile, path = self.scope.profile, await self._resolve(target)
+    async def read(self, given: Read) -> str:
+        profile, path = self.scope.profile, await self._resolve(given.target)
         if targets.is_identity(path):
             file = await profile.db.run(profile.identity.read, path)
             if file.problem:
@@ -83,50 +108,54 @@ class _Memory:
             saved, text = file.saved, file.screened.text
         else:
             content = await profile.db.run(profile.files.read, path)
-            saved = content or ""
-            text = without_hidden(saved)
-        self.scope.seen[path] = saved
-        return text if text.strip() else f"{path} is empty."
+            if content is None and path not in (targets.MEMORY, targets.SHARED):
+                raise _no_such_note(path, profile.targets)
+            text = without_hidden(saved := content or "")
+        start, end = given.offset, given.offset + PAGE_CHARS
+        if start > len(text):
+            raise RetinueError("invalid", f"{path} ends at offset {len(text)}.")
+        if start <= self._read_until.get((path, saved), 0):  # no page has been skipped
+            self._read_until[path, saved] = end
+            if end >= len(text):
+                self.scope.seen[path] = saved
+        if end < len(text):
+            return f"{text[start:end]}\n[{len(text):,} characters in all; go on with offset={end}]"
+        return text[start:] if text.strip() else f"{path} is empty."
 
-    async def write(
-        self,
-        content: str,
-        mode: str | None = None,
-        old: str = "",
-        comment: str | None = None,
-        target: str = "memory",
-    ) -> str:
-        path, content = await self._resolve(target), without_hidden(content)
-        match mode or ("replace" if old else "append"):
-            case "rewrite":
+    async def write(self, given: Write) -> str:
+        path, content = await self._resolve(given.target), without_hidden(given.content)
+        match given.mode, given.old:
+            case "rewrite", "":
                 await self._check_nothing_withheld(path)
                 edit = edits.rewrite(content, self.scope.seen.get(path))
-            case "replace":
+            case "append" | None, "":
+                edit = edits.append(content)
+            case "replace" | None, old:
                 edit = edits.replace(old, content)
             case _:
-                edit = edits.append(content)
-        return await save(self.scope, path, edit, comment)
+                raise RetinueError("invalid", "Nothing was saved: `old` is only for mode replace.")
+        written = await self.permissions.write(path, edit, secrets.mask(given.comment) or None)
+        advice = prompt.memory_advice(written.after, self.scope.settings)
+        return outcome(path, written, advice if path == targets.MEMORY else "")
 
-    async def update_identity(self, content: str, file: str = "IDENTITY.md") -> str:
-        return await self.write(
-            content, "rewrite", target=self.scope.profile.targets.identity(file)
-        )
+    async def update_identity(self, given: UpdateIdentity) -> str:
+        target = self.scope.profile.targets.identity(given.file)
+        return await self.write(Write(content=given.content, mode="rewrite", target=target))
 
-    async def search(self, query: str, limit: int = 10) -> str:
-        scope = self.scope
+    async def search(self, given: Search) -> str | OutsideText:
+        scope, limit = self.scope, min(max(given.limit, 1), MAX_HITS)
 
         def find(db: Db) -> list[search.Hit]:
             session = sessions.get(db, scope.session or "")
             in_view = (session.id, session.summary_until)
-            return recall.find(
-                db, scope.profile.targets, query, min(max(limit, 1), MAX_HITS), in_view
-            )
+            return recall.find(db, scope.profile.targets, given.query, limit, in_view)
 
         hits = await scope.profile.db.run(find)
+        text = "\n\n".join(_cite(hit, given.query) for hit in hits) or "Nothing found."
         for hit in hits:
             if isinstance(hit, search.MessageHit) and hit.marked:
-                await scope.mark(f"a search hit from session {hit.session}")
-        return "\n\n".join(_cite(hit, query) for hit in hits) or "Nothing found."
+                return OutsideText(text, f"a search hit from session {hit.session}")
+        return text
 
     async def _resolve(self, target: str) -> str:
         scope, profile = self.scope, self.scope.profile
@@ -139,7 +168,7 @@ class _Memory:
         return path
 
     async def _check_nothing_withheld(self, path: str) -> None:
-        """A rewrite would drop the owner's lines that screening keeps from the model."""
+        """Refuse a rewrite that would drop the lines which screening keeps from the model."""
         profile = self.scope.profile
         if (
             targets.is_identity(path)
@@ -152,17 +181,20 @@ class _Memory:
             )
 
 
-async def save(
-    scope: Scope, path: str, edit: Edit, comment: str | None = None, always_propose: bool = False
-) -> str:
-    """Write through the scope's rules, and tell the model what came of it."""
-    written = await scope.write(path, edit, comment and secrets.mask(comment), always_propose)
+def outcome(path: str, written: Written, advice: str = "") -> str:
+    """What the model is told of a write."""
     if written.change is None:
         return f"{path} already reads so."
     if written.change.status == "proposed":
         return f"Proposed as change {written.change.id}. It applies once your owner approves it."
-    advice = prompt.memory_advice(written.after, scope.settings) if path == targets.MEMORY else ""
     return f"Saved to {path}.{advice}"
+
+
+def _no_such_note(path: str, files: targets.Targets) -> RetinueError:
+    name, names = targets.note_name(path), files.note_names()
+    nearest = ", ".join(get_close_matches(name, names, MAX_NAMES, cutoff=0)) or "none yet"
+    more = f", and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
+    return RetinueError("not_found", f"There is no such note as {name}. Notes: {nearest}{more}.")
 
 
 def _cite(hit: search.Hit, query: str) -> str:

@@ -1,23 +1,26 @@
 """`skill`: a skill's instructions, which stay out of the prompt until they are needed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from retinue.agents.base import names
-from retinue.agents.core.messages import Tool
+from retinue.agents.core.arguments import Arguments
 from retinue.agents.profile.skills import Skill
-from retinue.agents.tools.schema import bind, field, spec
-
-LOAD = spec(
-    "skill",
-    "Load a skill's instructions, or a file that they refer to.",
-    ["name"],
-    name=field(),
-    file=field(),
-)
+from retinue.agents.tools.tool import Effects, Tool, typed
 
 
-def tools(skills: dict[str, Skill]) -> list[Tool]:
-    async def load(name: str, file: str | None = None) -> str:
-        if name not in skills:
-            raise names.unknown("skill", name, skills)
-        return skills[name].read(file)
+class Load(Arguments):
+    """Load a skill's instructions, or a file that they refer to."""
 
-    return [bind(LOAD, load)] if skills else []
+    tool = "skill"
+    name: str
+    file: str | None = None
+
+
+def tools(skills: Mapping[str, Skill]) -> list[Tool[Any]]:
+    async def load(given: Load) -> str:
+        if given.name not in skills:
+            raise names.unknown("skill", given.name, skills)
+        return skills[given.name].read(given.file)
+
+    return [typed(Load, load, Effects())] if skills else []

@@ -1,44 +1,55 @@
 """`task`: reminders and scheduled prompts. Nothing that repeats is made unasked."""
 
 from functools import partial
+from typing import Any, Literal
 
-from retinue.agents.core.messages import Tool
+from pydantic import Field
+
+from retinue.agents.core.arguments import Arguments
+from retinue.agents.policy.permissions import Permissions
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import edits
 from retinue.agents.tasks import files
-from retinue.agents.tools.memory import save
-from retinue.agents.tools.schema import bind, field, spec
-
-TASK = spec(
-    "task",
-    "Manage scheduled tasks. To add one, give at, every or cron, and remind or prompt.",
-    ["action"],
-    action=field(choices=("add", "list", "remove")),
-    name=field(about="Letters, digits and -"),
-    at=field(about="ISO 8601 time"),
-    every=field(about="Such as 2h"),
-    cron=field(),
-    remind=field(about="Text to send your owner"),
-    prompt=field(about="Work for you to do then"),
-)
+from retinue.agents.tools.memory import outcome
+from retinue.agents.tools.tool import Effects, Tool, typed
+from retinue.ipc.wire import RetinueError
 
 
-def tools(scope: Scope) -> list[Tool]:
-    return [bind(TASK, partial(_manage, scope))]
+class Manage(Arguments):
+    """Manage scheduled tasks. To add one, give at, every or cron, and remind or prompt."""
+
+    tool = "task"
+    action: Literal["add", "list", "remove"]
+    name: str = Field("", description="Letters, digits and -")
+    at: str = Field("", description="ISO 8601 time")
+    every: str = Field("", description="Such as 2h")
+    cron: str = ""
+    remind: str = Field("", description="Text to send your owner")
+    prompt: str = Field("", description="Work for you to do then")
 
 
-async def _manage(scope: Scope, /, action: str, name: str = "", **fields: str) -> str:
-    folder = scope.profile.folder
-    if action == "list":
-        tasks = files.load(folder).tasks.items()
-        lines = [f"{name}: {task.model_dump_json(exclude_defaults=True)}" for name, task in tasks]
-        return "\n".join(lines) or "There are no tasks."
-    if action == "remove":
+def tools(scope: Scope, permissions: Permissions) -> list[Tool[Any]]:
+    run = partial(_manage, scope, permissions)
+    return [typed(Manage, run, lambda given: Effects(changes=given.action != "list"))]
+
+
+async def _manage(scope: Scope, permissions: Permissions, given: Manage) -> str:
+    folder, name = scope.profile.folder, given.name
+    fields = given.model_dump(exclude={"action", "name"}, exclude_defaults=True)
+    if fields and given.action != "add":
+        raise RetinueError("invalid", f"Nothing was done: only add takes {', '.join(fields)}.")
+    if given.action == "list":
+        tasks = (listing := files.load(folder)).tasks
+        lines = {name: task.model_dump_json(exclude_defaults=True) for name, task in tasks.items()}
+        lines |= dict.fromkeys(listing.problems, "its file is invalid, so it does not run")
+        shown = [listing.check(name)] if name else listing.names
+        return "\n".join(f"{name}: {lines[name]}" for name in shown) or "There are no tasks."
+    if given.action == "remove":
         edit = edits.overwrite(None)
         files.load(folder).check(name)
     else:
-        given = {key: value for key, value in fields.items() if value}
-        edit = files.creation(folder, name, given, scope.runtime.clock.now(), scope.settings.zone)
+        edit = files.creation(folder, name, fields, scope.now, scope.settings.zone)
     # A task that could add its own successor would repeat just as well.
-    ask = scope.background or bool(fields.get("cron") or fields.get("every"))
-    return await save(scope, files.path_of(name), edit, always_propose=ask)
+    ask = scope.background or bool(given.cron or given.every)
+    path = files.path_of(name)
+    return outcome(path, await permissions.write(path, edit, always_propose=ask))

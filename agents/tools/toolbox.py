@@ -1,45 +1,66 @@
-"""The tools that one turn is offered. Every call of each is audited."""
+"""The tools of one turn, and the one place where their calls are audited, put to the owner, and
+taken for outside text."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from retinue.agents.core.messages import Tool
+from retinue.agents.core.arguments import no_such_tool
+from retinue.agents.core.messages import ToolCall
 from retinue.agents.history import audit
+from retinue.agents.policy.permissions import ApprovalRequest, Permissions
 from retinue.agents.policy.scope import Scope
-from retinue.agents.profile.prompt import Sources
+from retinue.agents.profile.skills import Skill
 from retinue.agents.tools import knowledge, mcp, memory, skills, tasks, workspace
-from retinue.ipc.wire import Json
+from retinue.agents.tools.tool import OutsideText, Tool
+
+
+class Toolbox:
+    def __init__(self, scope: Scope, permissions: Permissions, tools: Sequence[Tool[Any]]) -> None:
+        self._scope = scope
+        self._permissions = permissions
+        self._tools = {tool.spec.name: tool for tool in tools}
+        self.specs = [tool.spec for tool in self._tools.values()]
+
+    def is_parallel(self, call: ToolCall) -> bool:
+        return call.name in self._tools and self._tools[call.name].parallel
+
+    async def run(self, call: ToolCall) -> str:
+        if not (tool := self._tools.get(call.name)):
+            raise no_such_tool(call.name, self._tools)
+        scope, permissions = self._scope, self._permissions
+        marked = permissions.marked  # now, since a call beside this one cannot have swayed it
+        detail = json.dumps(call.input, ensure_ascii=False)
+        async with audit.recording(scope.profile.db, scope.session, "tool", call.name, detail):
+            effects = tool.effects(given := tool.check(call.input))
+            consent = effects.consent if effects.changes or effects.sends else None
+            if consent and (marked or not consent.only_if_marked):
+                request = ApprovalRequest(call.name, call.input, consent.summary, call.id)
+                await permissions.require(consent.key, request)
+            if effects.reads:
+                await permissions.mark(effects.reads)
+            if not isinstance(result := await tool.run(given), OutsideText):
+                return result
+            await permissions.mark(result.source)
+            return result.text
 
 
 async def offer(
-    scope: Scope, sources: Sources, small: bool, extra: Sequence[Tool] = ()
-) -> list[Tool]:
-    tools = [*memory.tools(scope, small), *knowledge.tools(scope, small)]
+    scope: Scope,
+    permissions: Permissions,
+    known_skills: Mapping[str, Skill],
+    small: bool,
+    extra: Sequence[Tool[Any]] = (),
+) -> Toolbox:
+    """The tools that suit this agent and its model."""
+    tools = [*memory.tools(scope, permissions, small), *knowledge.tools(scope, small)]
+    is_full = not (small or scope.profile.temporary)
     if not small:
-        tools += skills.tools(sources.skills)
-    if not (small or scope.throwaway):
-        tools += tasks.tools(scope)
-    if scope.lent or not (small or scope.throwaway):
-        tools += workspace.tools(scope)
+        tools += skills.tools(known_skills)
+    if is_full:
+        tools += tasks.tools(scope, permissions)
+    if is_full or permissions.lent:
+        tools += workspace.tools(scope, permissions.lent)
     if scope.settings.mcp and not small:
         tools += await mcp.tools(scope)
-    tools += [_from_outside(scope, tool) for tool in extra]
-    return [_audited(scope, tool) for tool in {tool.spec.name: tool for tool in tools}.values()]
-
-
-def _from_outside(scope: Scope, tool: Tool) -> Tool:
-    async def run(input: Json) -> str:
-        await scope.mark(f"the output of {tool.spec.name}")
-        return await tool.run(input)
-
-    return replace(tool, run=run)
-
-
-def _audited(scope: Scope, tool: Tool) -> Tool:
-    async def run(input: Json) -> str:
-        detail = json.dumps(input, ensure_ascii=False)
-        async with audit.recording(scope.profile.db, scope.session, "tool", tool.spec.name, detail):
-            return await tool.run(input)
-
-    return Tool(tool.spec, run, tool.parallel)
+    return Toolbox(scope, permissions, [*tools, *extra])

@@ -1,55 +1,46 @@
 """File and shell tools, in the agent's workspace or in the folder lent to the session."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from retinue.agents.base import disk
-from retinue.agents.core.messages import Tool, ToolSpec
+from retinue.agents.core.arguments import Arguments
+from retinue.agents.knowledge.file_tools import EVERY, READING, FileWrite, Shell
 from retinue.agents.knowledge.folders import Folders
 from retinue.agents.knowledge.workers import Folder
-from retinue.agents.policy.scope import ApprovalRequest, Scope
+from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
-from retinue.agents.tools.schema import bind
-from retinue.agents.worker import specs
-from retinue.ipc.wire import Json
+from retinue.agents.tools.tool import Consent, Effects, Tool, typed
 
 
-def tools(scope: Scope) -> list[Tool]:
-    return [
-        bind(described, partial(_use, scope, described), parallel=described in specs.READING)
-        for described in (*specs.READING, *specs.WRITING, specs.SHELL)
-    ]
+def tools(scope: Scope, lent: str | None) -> list[Tool[Any]]:
+    run, effects = partial(_run, scope, lent), partial(_effects, lent)
+    return [typed(kind, run, effects, kind in READING) for kind in EVERY]
 
 
-async def _use(scope: Scope, tool: ToolSpec, /, **input: object) -> str:
-    writes = tool not in specs.READING
-    if scope.lent and writes:
-        await _get_approval(scope, tool, input)
-    folder, folders = replace(_folder(scope), write=writes), Folders(scope)
-    try:
-        if tool is specs.SHELL:
-            return await folders.shell(folder, str(input["command"]))
-        return await folders.file_tool(folder, tool.name, input, undoable=bool(scope.lent))
-    finally:
-        if tool is not specs.FILE_WRITE:
-            await scope.mark(f"the output of {tool.name}")
-
-
-def _folder(scope: Scope) -> Folder:
-    profile = scope.profile
-    if scope.lent:
-        return Folder(
-            recheck_grant(Path(scope.lent), profile.home.path, profile.folder), scope.lent
-        )
-    disk.make_folder(workspace := profile.folder / "workspace")
-    path = check_grant(workspace, profile.home.path, profile.folder)
-    return Folder(path, f"the workspace of {profile.name}")
-
-
-async def _get_approval(scope: Scope, tool: ToolSpec, input: Json) -> None:
-    if tool is specs.SHELL:
-        key, summary = "shell", f"Run in {scope.lent}: {input['command']}"
+def _effects(lent: str | None, given: Arguments) -> Effects:
+    if isinstance(given, Shell):
+        consent = Consent("shell", f"Run in {lent}: {given.command}")
     else:
-        key, summary = "write", f"Change {input['path']} in {scope.lent}"
-    await scope.permit(key, ApprovalRequest(tool.name, input, summary))
+        consent = Consent("write", f"Change {dict(given)['path']} in {lent}")
+    return Effects(
+        reads=None if isinstance(given, FileWrite) else f"the output of {given.tool}",
+        changes=not isinstance(given, READING),
+        consent=consent if lent else None,
+    )
+
+
+async def _run(scope: Scope, lent: str | None, given: Arguments) -> str:
+    profile = scope.profile
+    if lent:
+        path = recheck_grant(Path(lent), profile.home.path, profile.folder)
+    else:
+        disk.make_folder(workspace := profile.folder / "workspace")
+        path = check_grant(workspace, profile.home.path, profile.folder)
+    folder = Folder(
+        path, lent or f"the workspace of {profile.name}", not isinstance(given, READING)
+    )
+    if isinstance(given, Shell):
+        return await Folders(scope).shell(folder, given.command)
+    return await Folders(scope).file_tool(folder, given, undoable=bool(lent))

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from retinue.agents.core.messages import Event, Notice, Request
+from retinue.agents.core.messages import Event, Notice
+from retinue.agents.core.models import Request
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
+from retinue.agents.policy.permissions import Permissions
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import prompt
 from retinue.agents.tools import toolbox
@@ -32,13 +34,17 @@ async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
         return opened
 
     opened = await profile.db.run(rehearse)
-    scope.join(opened.session)
     small = scope.runtime.backend_name(settings) == "local"
     parts = opened.sources.parts(opened.snapshot.taken, small)
     system = prompt.join(parts)
     said: list[Event] = []
-    offered = await toolbox.offer(replace(scope, emit=said.append), opened.sources, small)
-    tools = [tool.spec for tool in offered]
+    offered = await toolbox.offer(
+        replace(scope, emit=said.append),
+        Permissions(scope, opened.session),
+        opened.sources.skills,
+        small,
+    )
+    tools = offered.specs
     model = getattr(settings.model, settings.model.tier)
     if view.prefix_of(model, system, tools) != opened.session.prefix:
         opened.session = replace(opened.session, thinking_from=max(opened.messages, default=0) + 1)

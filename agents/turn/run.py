@@ -4,33 +4,29 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from retinue.agents.base import secrets
-from retinue.agents.core.loop import run_turn
+from retinue.agents.core.draft import Draft
+from retinue.agents.core.loop import Loop
 from retinue.agents.core.messages import (
     Context,
-    Event,
     Image,
     Message,
-    Model,
-    ModelInfo,
     Notice,
     Started,
     StopReason,
     Text,
-    Tier,
-    Tool,
-    ToolResult,
-    Turn,
-    Usage,
 )
+from retinue.agents.core.models import Model, ModelInfo, Tier, Usage
 from retinue.agents.history import changes, sessions
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
+from retinue.agents.policy.permissions import Approver, Permissions
 from retinue.agents.policy.scope import Scope
 from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.tools import toolbox
+from retinue.agents.tools.tool import Tool
 from retinue.agents.turn import view
 from retinue.agents.turn.attachments import Attachment
 from retinue.agents.turn.session import StoredConversation
@@ -70,7 +66,13 @@ class Answer:
 class Exchange:
     """Cancel the task that awaits `run` to cancel the turn; `answer` still tells how far it got."""
 
-    def __init__(self, scope: Scope, ask: Ask, extra_tools: Sequence[Tool] = ()) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        ask: Ask,
+        approve: Approver | None,
+        extra_tools: Sequence[Tool[Any]] = (),
+    ) -> None:
         self.session = ask.session_id
         self._scope = scope
         self._ask = ask
@@ -79,7 +81,7 @@ class Exchange:
         self._model = ModelInfo("", 0)
         self._conversation: StoredConversation | None = None
         self._stop: StopReason | None = None
-        self._spoke = self._new_paragraph = False
+        self._approve = approve
 
     @property
     def answer(self) -> Answer:
@@ -103,7 +105,7 @@ class Exchange:
             raise RetinueError("invalid", "The message is empty. Say something, or attach a file.")
         with scope.profile.claim(self.session):
             opened = await scope.profile.db.run(self._begin)
-            scope.join(opened.session)
+            scope.session = self.session
             scope.seen = dict(opened.sources.whole)
             scope.emit(Started(self.session))
             for warning in (*scope.profile.settings.problems, *opened.sources.warnings):
@@ -170,20 +172,24 @@ class Exchange:
         message = next(reversed(opened.messages.values()))
         if not info.images and any(isinstance(block, Image) for block in message.blocks):
             scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
-        tools = await toolbox.offer(scope, opened.sources, info.small, self._extra_tools)
-        self._conversation = StoredConversation(scope, opened, model, [tool.spec for tool in tools])
-        turn = Turn(self._conversation, tools, self._emit, scope.settings.limits.steps)
-        return await run_turn(turn, side_by_side)
-
-    def _emit(self, event: Event) -> None:
-        """Part one step's words from the next, so that the deltas add up to the answer's text."""
-        if isinstance(event, ToolResult):
-            self._new_paragraph = self._spoke
-        elif isinstance(event, Text):
-            if self._new_paragraph:
-                self._scope.emit(Text("\n\n"))
-            self._spoke, self._new_paragraph = True, False
-        self._scope.emit(event)
+        permissions, draft = Permissions(scope, opened.session, self._approve), Draft(scope.emit)
+        tools = await toolbox.offer(
+            scope, permissions, opened.sources.skills, info.small, self._extra_tools
+        )
+        self._conversation = conversation = StoredConversation(
+            scope, opened, model, draft, tools.specs
+        )
+        saving = asyncio.create_task(conversation.save_drafts())
+        try:
+            return await Loop(model, conversation, tools, draft.hear, side_by_side).run(
+                scope.settings.limits.steps
+            )
+        finally:
+            saving.cancel()
+            if draft.text.strip():
+                await conversation.add_reply(
+                    Message("assistant", (Text(draft.text),)), conversation.tokens
+                )
 
 
 async def side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:

@@ -6,19 +6,16 @@ from collections.abc import Sequence
 
 from retinue.agents.backends import resume
 from retinue.agents.core import compaction
+from retinue.agents.core.draft import Draft
 from retinue.agents.core.messages import (
     Block,
     Context,
-    Emit,
-    Event,
     Message,
-    Model,
     Notice,
-    Reply,
-    Request,
     Text,
-    ToolSpec,
+    ToolResult,
 )
+from retinue.agents.core.models import Model, Overflow, Rejected, Request, ToolSpec
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
 from retinue.agents.policy.scope import Scope
@@ -36,7 +33,12 @@ _SET_ASIDE = " Unanswered attachments, and text past the limit, will not be sent
 
 class StoredConversation:
     def __init__(
-        self, scope: Scope, opened: view.View, model: Model, tools: Sequence[ToolSpec] = ()
+        self,
+        scope: Scope,
+        opened: view.View,
+        model: Model,
+        draft: Draft,
+        tools: Sequence[ToolSpec] = (),
     ) -> None:
         self.replies: list[str] = []
         self.tokens = opened.session.context_tokens
@@ -46,26 +48,40 @@ class StoredConversation:
         self._view = opened
         self._model = model
         self._tools = tools
+        self._draft = draft
         self._may_compact_early = True
         if opened.messages:
             self.tokens += compaction.estimate_tokens(next(reversed(opened.messages.values())))
 
-    async def ask(self, emit: Emit) -> Reply:
-        try:
-            return await self._ask_within_window(emit)
-        except RetinueError as error:
-            if error.kind not in ("overflow", "rejected"):
-                raise
-            too_large = error.kind == "overflow"
-            advice = _SET_ASIDE if await self._set_aside(too_large) else ""
-            raise RetinueError("too_large" if too_large else "model", f"{error}{advice}") from None
+    async def request(self) -> Request:
+        window = self._model.info.window
+        if self._may_compact_early and self.tokens > window * _COMPACT_AT and self._could_fit():
+            await self._compact_early(window)
+        opened, info = self._view, self._model.info
+        system = prompt.join(opened.sources.parts(opened.snapshot.taken, info.small))
+        if (prefix := view.prefix_of(info.name, system, self._tools)) != opened.session.prefix:
+            opened.session = await self._db.run_unsynced(view.rebind, self._id, prefix)
+        return Request(system, opened.history(info.images), self._tools)
 
-    async def add(self, message: Message) -> None:
-        if message.role == "user":
-            self.tokens += compaction.estimate_tokens(message)
-        elif message.text:
-            self.replies.append(message.text)
+    async def shrink(self, error: Rejected) -> None:
+        too_long = isinstance(error, Overflow)
+        if too_long and len(self._view.messages) > 1 and self._could_fit():
+            await self.compact(compaction.cut_point(self._view.messages, 0))
+            return
+        advice = _SET_ASIDE if await self._set_aside(too_long) else ""
+        raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
+    async def add_reply(self, message: Message, tokens: int) -> None:
+        self._draft.end()
+        self.tokens = tokens
+        self.replies += [message.text] if message.text else []
+        await self._add(message)
+
+    async def add_result(self, result: ToolResult) -> None:
+        self.tokens += compaction.estimate_tokens(message := Message("user", (result,)))
+        await self._add(message)
+
+    async def _add(self, message: Message) -> None:
         def store(db: Db) -> int | None:
             sessions.update(db, self._id, context_tokens=self.tokens, draft=None)
             return sessions.append(db, self._id, message) if message.blocks else None
@@ -96,21 +112,9 @@ class StoredConversation:
         scope.emit(Notice(f"Summarized {len(old)} earlier messages. The transcript keeps them."))
         return summary
 
-    async def _ask_within_window(self, emit: Emit) -> Reply:
-        window = self._model.info.window
+    def _could_fit(self) -> bool:
         sizes = map(compaction.estimate_tokens, self._view.unanswered().values())
-        if any(size > window for size in sizes):  # no summary would make room for that
-            return await self._respond(emit)
-        if self._may_compact_early and self.tokens > window * _COMPACT_AT:
-            await self._compact_early(window)
-        while True:
-            try:
-                return await self._respond(emit)
-            except RetinueError as error:
-                if error.kind != "overflow" or len(self._view.messages) < 2:
-                    raise
-            # Give up what came before this turn; if that is not enough, its own steps too.
-            await self.compact(compaction.cut_point(self._view.messages, 0))
+        return all(size <= self._model.info.window for size in sizes)
 
     async def _set_aside(self, too_large: bool) -> bool:
         """Stop sending what the API may have refused, or every later turn would fail too."""
@@ -131,37 +135,13 @@ class StoredConversation:
             except RetinueError as error:
                 self._scope.emit(Notice(str(error)))
 
-    async def _respond(self, emit: Emit) -> Reply:
-        opened, info = self._view, self._model.info
-        system = prompt.join(opened.sources.parts(opened.snapshot.taken, info.small))
-        if (prefix := view.prefix_of(info.name, system, self._tools)) != opened.session.prefix:
-            opened.session = await self._db.run_unsynced(view.rebind, self._id, prefix)
-        streamed: list[str] = []
-
-        def keep(event: Event) -> None:
-            if isinstance(event, Text):
-                streamed.append(event.text)
-            emit(event)
-
-        drafting = asyncio.create_task(self._save_drafts(streamed))
-        try:
-            request = Request(system, opened.history(info.images), self._tools)
-            reply = await self._model.respond(request, keep)
-        finally:
-            drafting.cancel()
-        self.tokens = reply.usage.total
-        return reply
-
-    async def _save_drafts(self, streamed: list[str]) -> None:
-        """So that even a kill in mid-reply keeps the words that the owner saw."""
-        saved = 0
+    async def save_drafts(self) -> None:
+        saved = ""
         with contextlib.suppress(RetinueError):  # storing the reply itself will report it
             while True:
                 await asyncio.sleep(_DRAFT_SECONDS)
-                async with self._scope.runtime.gate("drafts", 1):  # not at the streams' expense
-                    if len(streamed) > saved and (draft := "".join(streamed)).strip():
-                        saved = len(streamed)
-                        await self._db.run_unsynced(sessions.update, self._id, draft=draft)
+                if self._draft.text != saved and (saved := self._draft.text).strip():
+                    await self._db.run_unsynced(sessions.update, self._id, draft=saved)
 
 
 def _bare(message: Message, room: int | None) -> list[Block]:
@@ -180,8 +160,8 @@ async def compact_now(scope: Scope, session: str) -> str:
         opened = await profile.db.run(view.load, profile, scope.settings, session)
         if not opened.messages:
             raise RetinueError("refused", "Nothing has been said since the last summary.")
-        scope.join(opened.session)
+        scope.session = session
         async with scope.model(scope.settings.model.tier) as model:
-            summary = await StoredConversation(scope, opened, model).compact()
+            summary = await StoredConversation(scope, opened, model, Draft(scope.emit)).compact()
         resume.discard(profile.folder, session)
         return summary

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from retinue.agents.core import compaction
-from retinue.agents.core.messages import Block, Context, Image, Message, Text, Thinking, ToolSpec
+from retinue.agents.core.messages import Block, Context, Image, Message, Text, Thinking
+from retinue.agents.core.models import ToolSpec
 from retinue.agents.history import sessions, snapshots
 from retinue.agents.history.database import Db
 from retinue.agents.profile import prompt

@@ -3,34 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 
-from retinue.agents.worker import disk, editing, formats, specs
+from retinue.agents.worker import disk, editing, formats
 from retinue.ipc.wire import Json, RetinueError
 
 PAGE_CHARS = 16_000
 SMALL_PAGE_CHARS = 1_500
-
-_SPECS = {spec.name: spec for spec in (*specs.READING, *specs.WRITING)}
-
-
-def _arguments(name: str, given: Json) -> Json:
-    """A tool's input, checked against its schema. Models send null for "not given"."""
-    schema = _SPECS[name].schema
-    arguments: Json = {}
-    for key, kind in schema["properties"].items():
-        value = given.get(key)
-        if value is None and key not in schema["required"]:
-            continue
-        if kind["type"] == "integer" and str(value).isdecimal() and len(str(value)) < 12:
-            arguments[key] = int(str(value))
-        elif kind["type"] == "string" and isinstance(value, str):
-            arguments[key] = value
-        else:
-            wanted = "text" if kind["type"] == "string" else "a whole number"
-            raise RetinueError("invalid", f"{name} needs `{key}` as {wanted}.")
-    path = arguments["path"] = arguments.get("path") or "."
-    if "\0" in path or len(path) > 4096:
-        raise RetinueError("invalid", "That is not a file's path. file_list shows what there is.")
-    return arguments
 
 
 class Files:
@@ -52,6 +29,7 @@ class Files:
         self.glimpsed: list[str] = []  # quoted in a search result
 
     def run(self, name: str, given: Json) -> str:
+        """Run a tool, whose input the daemon has checked."""
         tools: dict[str, Callable[..., str]] = {
             "file_read": self._read,
             "file_list": self._list,
@@ -59,14 +37,15 @@ class Files:
             "file_write": self._overwrite,
             "file_edit": self._edit,
         }
-        if name not in tools:
-            raise RetinueError("not_found", f"There is no tool {name}. Tools: {', '.join(tools)}.")
-        arguments = _arguments(name, given)
+        if "\0" in (path := given.get("path") or ".") or len(path) > 4096:
+            raise RetinueError(
+                "invalid", "That is not a file's path. file_list shows what there is."
+            )
         try:
-            disk.refuse_credentials(arguments["path"])
-            return tools[name](**arguments)
+            disk.refuse_credentials(path)
+            return tools[name](**given | {"path": path})
         except OSError as error:
-            raise disk.explain(error, arguments["path"]) from error
+            raise disk.explain(error, path) from error
 
     def _read(self, path: str, line: int = 1, column: int = 1) -> str:
         # An edit has to quote the markup, so it is hidden only where there can be none.

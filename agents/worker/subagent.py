@@ -6,57 +6,60 @@ The daemon keeps the transcript. This side sends it only what the folder had to 
 import contextlib
 import os
 import re
-from functools import partial
 
-from retinue.agents.core.loop import run_turn
-from retinue.agents.core.messages import (
-    Emit,
-    Message,
-    Reply,
-    Tool,
-    ToolResult,
-    Turn,
-    block_from_json,
-)
-from retinue.agents.worker import pipe, specs
+from retinue.agents.core.loop import Loop
+from retinue.agents.core.messages import Message, ToolCall, ToolResult, block_from_json
+from retinue.agents.core.models import Listener, ModelInfo, Rejected, Reply, Request
+from retinue.agents.worker import pipe
 from retinue.agents.worker.files import Files
 from retinue.ipc.wire import Json, RetinueError
 
 
-class _Conversation:
-    def __init__(self, notes: str) -> None:
-        self._notes = notes
-        self._results: list[ToolResult] = []
+class _Relay:
+    """The model, the conversation and the tools, as the loop sees them from inside the sandbox."""
+
+    info = ModelInfo("", 0)
+
+    def __init__(self, files: Files, notes: str) -> None:
         self.last_words = ""
+        self._files = files
+        self._news: Json = {"notes": notes, "results": []}
 
-    async def ask(self, emit: Emit) -> Reply:
-        news = {"notes": self._notes, "results": [vars(result) for result in self._results]}
-        self._notes, self._results = "", []
-        reply = pipe.call("model/respond", news)
-        return Reply(tuple(map(block_from_json, reply["blocks"])), reply["stop"])
+    async def respond(self, request: Request, listener: Listener) -> Reply:
+        reply = pipe.call("model/respond", self._news)
+        self._news = {"notes": "", "results": []}
+        blocks = tuple(map(block_from_json, reply["blocks"]))
+        return Reply(blocks, reply["stop"], invalid=reply["invalid"])
 
-    async def add(self, message: Message) -> None:
-        self._results += [block for block in message.blocks if isinstance(block, ToolResult)]
+    async def request(self) -> Request:
+        return Request("", ())
+
+    async def shrink(self, error: Rejected) -> None:
+        raise error
+
+    async def add_reply(self, message: Message, tokens: int) -> None:
         self.last_words = message.text
 
+    async def add_result(self, result: ToolResult) -> None:
+        self._news["results"].append(vars(result))
 
-def answer(files: Files, question: str, tools: list[str], steps: int, small: bool) -> Json:
-    async def use(name: str, given: Json) -> str:
-        if name != "shell":
-            return files.run(name, given)
-        if not isinstance(given.get("command"), str):
-            raise RetinueError("invalid", "shell needs `command` as text.")
-        return str(pipe.call("shell/run", {"command": given["command"]}))
+    def is_parallel(self, call: ToolCall) -> bool:
+        return False
 
-    conversation = _Conversation(_notes(files, question, small))
-    known = (*specs.READING, *specs.WRITING, specs.SHELL)
-    offered = [Tool(spec, partial(use, spec.name)) for spec in known if spec.name in tools]
+    async def run(self, call: ToolCall) -> str:
+        if call.name == "shell":
+            return str(pipe.call("shell/run", call.input))
+        return self._files.run(call.name, call.input)
+
+
+def answer(files: Files, question: str, steps: int, small: bool) -> Json:
+    relay = _Relay(files, _notes(files, question, small))
     try:
-        # Nothing in it ever suspends, so one step runs the whole turn.
-        run_turn(Turn(conversation, offered, lambda event: None, steps)).send(None)
+        # Nothing in it ever suspends, so one step runs the whole loop.
+        Loop(relay, relay, relay, lambda event: None).run(steps).send(None)
     except StopIteration as finished:
-        return {"stop": finished.value, "sources": _sources(files, conversation.last_words)}
-    raise AssertionError("the turn waited for an event loop")
+        return {"stop": finished.value, "sources": _sources(files, relay.last_words)}
+    raise AssertionError("the loop waited for an event loop")
 
 
 def _notes(files: Files, question: str, small: bool) -> str:

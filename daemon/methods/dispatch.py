@@ -3,7 +3,7 @@
 import pydantic
 
 from retinue.agents.base import disk
-from retinue.agents.settings.config import explain
+from retinue.agents.base.validation import explain
 from retinue.daemon.app import Call
 from retinue.daemon.methods import (  # noqa: F401 (importing registers their handlers)
     agent,

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 
 from retinue.agents.base import disk
 from retinue.agents.core.messages import Event
+from retinue.agents.policy.permissions import ApprovalRequest, Decision
 from retinue.agents.policy.runtime import Runtime
-from retinue.agents.policy.scope import ApprovalRequest, Decision, Scope
+from retinue.agents.policy.scope import Scope
 from retinue.agents.turn.run import Answer, Ask, Exchange
 from retinue.daemon.process import heap
 from retinue.daemon.profiles import Profiles
@@ -97,10 +98,8 @@ class Turns:
         began, cause = time.monotonic(), "internal"
         try:
             async with self._profiles.open(turn.agent) as profile:
-                scope = Scope(
-                    profile, self._runtime, profile.settings.load(), emit, origin, approve
-                )
-                turn.exchange = exchange = Exchange(scope, ask)
+                scope = Scope(profile, self._runtime, profile.settings.load(), emit, origin)
+                turn.exchange = exchange = Exchange(scope, ask, approve)
                 with contextlib.suppress(asyncio.CancelledError):
                     if not turn.cancelled:
                         await exchange.run()

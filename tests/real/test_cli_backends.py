@@ -3,7 +3,7 @@
 import asyncio
 import json
 import shutil
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import tomlkit
 
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.cli.opencode import OpenCode
-from retinue.agents.core.messages import Lease, Message, Request, Text, ToolResult, ToolSpec
+from retinue.agents.core.messages import Message, Text, ToolResult
+from retinue.agents.core.models import Request, ToolSpec
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
 from tests.real import test_mcp
@@ -154,13 +155,6 @@ class WithLanguageServer(OpenCode):
         return replace(command, env={**command.env, "OPENCODE_CONFIG_CONTENT": json.dumps(config)})
 
 
-class Unmetered:
-    async def check(self, *_):
-        pass
-
-    record = check
-
-
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_language_server_that_opencode_started_ends_with_the_run(api, tmp_path, cancelled):
     settings = Settings(cli={"opencode": str(test_mcp.program("opencode"))})
@@ -170,7 +164,9 @@ def test_a_language_server_that_opencode_started_ends_with_the_run(api, tmp_path
     api.script(reply(tool("read", filePath=str(state / "script.sh"))), reply(gate := Gate(), "ok"))
 
     async def turn():
-        async with backend.open(Lease("cheap", ignore, Unmetered(), state.parent)) as model:
+        async with AsyncExitStack() as stack:
+            model = await backend.model("cheap", ignore, state.parent)
+            stack.push_async_callback(model.close)
             tools = [ToolSpec("unused", "Unused.", {"type": "object", "properties": {}})]
             request = Request("Be brief.", [Message("user", (Text("Read it."),))], tools)
             said = Message("assistant", (await model.respond(request, ignore)).blocks)

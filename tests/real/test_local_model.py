@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from retinue.agents.backends.pool import Backends
-from retinue.agents.core.messages import Image, Message, Notice, Progress, Request, Text
+from retinue.agents.core.messages import Image, Message, Notice, Progress, Text
+from retinue.agents.core.models import Request
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError

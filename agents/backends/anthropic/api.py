@@ -1,9 +1,7 @@
 """A `Model` on the Messages API. Importing this module imports the SDK: see `sdk.connect`."""
 
 import asyncio
-import random
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import quote
 
@@ -12,26 +10,16 @@ import httpx2
 
 from retinue.agents.backends.anthropic.encoding import BREAKPOINT, wire_request
 from retinue.agents.backends.anthropic.failures import CallFailed
-from retinue.agents.backends.anthropic.stream import Assembler, Display
-from retinue.agents.backends.anthropic.turnstile import Turnstile
-from retinue.agents.core.messages import (
-    DEFAULT_WINDOW,
-    Emit,
-    Image,
-    ModelInfo,
-    Progress,
-    Reply,
-    Request,
-    Text,
-    Thinking,
-)
+from retinue.agents.backends.anthropic.stream import Assembler
+from retinue.agents.backends.base import Charge
+from retinue.agents.core.messages import Image
+from retinue.agents.core.models import DEFAULT_WINDOW, Listener, ModelInfo, Rejected, Reply, Request
 from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 CONNECT_SECONDS = 10
 _QUICK: anthropic.RequestOptions = {"timeout": CONNECT_SECONDS}
-FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 # People take longer than the default five seconds to answer, and a new connection costs time.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=60)
 
@@ -84,7 +72,6 @@ class Api:
             raise RetinueError("settings", "ANTHROPIC_BASE_URL is not a URL. Correct it.") from None
         self.remedy = remedy
         self._key = key
-        self.turnstile = Turnstile()
         self._lookups: dict[str, asyncio.Task[Abilities]] = {}
 
     async def close(self) -> None:
@@ -107,7 +94,11 @@ class Api:
             options["thinking"] = {"type": "disabled"}
         if settings.effort:
             options["output_config"] = {"effort": settings.effort}
-        return ApiModel(self, info, options, settings.retry_seconds, settings.silence_seconds)
+        return ApiModel(self, info, options, settings.silence_seconds)
+
+    def fixed_model(self, info: ModelInfo, max_tokens: int, charges: list[Charge]) -> "ApiModel":
+        """The only model of our own server, which may take any time."""
+        return ApiModel(self, info, {"max_tokens": max_tokens}, None, charges)
 
     async def models(self) -> list[str]:
         try:
@@ -120,12 +111,8 @@ class Api:
             raise RetinueError("model", advice)
         raise failure.explain("the Models API", self.remedy)
 
-    def fixed_model(self, info: ModelInfo, max_tokens: int) -> "ApiModel":
-        """The only model of our own server, which may be slow and which a retry does not help."""
-        return ApiModel(self, info, {"max_tokens": max_tokens}, 0, None)
-
     async def _look_up(self, name: str) -> Abilities:
-        """Never fails: if something is wrong, the call that follows will say what."""
+        """A model's abilities. If something is wrong, the call that follows will say what."""
         try:
             # Not `client.models`, which imports every other resource too: megabytes.
             path = f"/v1/models/{quote(name, safe='')}"
@@ -139,7 +126,6 @@ class Api:
 
     async def stream(self, body: bytes, assembler: Assembler, silence: float | None) -> Reply:
         """One attempt. Reads the raw events, which costs a fraction of the SDK's typed ones."""
-        await self.turnstile.step()
         try:
             stream = await self._client.post(
                 "/v1/messages",
@@ -153,7 +139,6 @@ class Api:
                 async for event in stream.raw_events(stream.response):
                     if event.data:
                         assembler.feed(event.data)
-                    await self.turnstile.step()
             return assembler.finish()
         except (CallFailed, anthropic.APIError, httpx2.HTTPError, OSError) as error:
             raise self._without_key(_failure(error)) from None
@@ -180,34 +165,26 @@ class ApiModel:
     api: Api
     info: ModelInfo
     options: Json
-    retry_seconds: float
-    silence_seconds: float | None
+    silence_seconds: float | None = None
+    charges: list[Charge] = field(default_factory=list)
 
-    async def respond(self, request: Request, emit: Emit) -> Reply:
+    async def close(self) -> None:
+        """Its connections are shared, and stay open."""
+
+    async def respond(self, request: Request, listener: Listener) -> Reply:
         if not self.info.images and any(
             isinstance(block, Image) for message in request.messages for block in message.blocks
         ):
             advice = "Leave the image out, or choose another model with model.backend."
-            raise RetinueError("rejected", f"{self.info.name} cannot see images. {advice}")
+            raise Rejected("rejected", f"{self.info.name} cannot see images. {advice}")
         parts = {name: part for name, part in wire_request(request).items() if part}
         # Given a dictionary, the SDK would copy the whole conversation before it encoded it.
         body = wire.encode({"model": self.info.name, "stream": True, **self.options, **parts})
-        text, thinking = Display(Text, emit), Display(Thinking, emit)
-        deadline, backoff = None, FIRST_WAIT
-        while True:
-            try:
-                with self.api.turnstile:
-                    assembler = Assembler(text, thinking)
-                    return await self.api.stream(body, assembler, self.silence_seconds)
-            except CallFailed as failure:
-                # Counted from the first failure, so that a long reply gets its retries too.
-                deadline = deadline or time.monotonic() + self.retry_seconds
-                wait = max(failure.retry_after, backoff * random.uniform(0.5, 1))
-                if not failure.transient or time.monotonic() + wait > deadline:
-                    raise failure.explain(self.info.name, self.api.remedy) from None
-            if wait >= 1:
-                emit(Progress(f"{self.info.name} did not answer; trying again in {wait:.0f} s"))
-            await asyncio.sleep(wait)
-            backoff = min(backoff * 2, LONGEST_WAIT)
-            text.rewind()
-            thinking.rewind()
+        assembler = Assembler(listener)
+        try:
+            return await self.api.stream(body, assembler, self.silence_seconds)
+        except CallFailed as failure:
+            raise failure.explain(self.info.name, self.api.remedy) from None
+        finally:
+            if (usage := assembler.usage).total:
+                self.charges.append(Charge(usage, 0.0 if self.info.free else None))

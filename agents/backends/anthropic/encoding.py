@@ -11,12 +11,12 @@ from retinue.agents.core.messages import (
     Context,
     Image,
     Message,
-    Request,
     Text,
     Thinking,
     ToolCall,
     ToolResult,
 )
+from retinue.agents.core.models import Request
 from retinue.ipc.wire import Json, scrub
 
 BREAKPOINT = {"type": "ephemeral"}

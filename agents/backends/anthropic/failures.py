@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 
+from retinue.agents.core.models import Overflow, Oversized, Rejected, Transient
 from retinue.ipc.wire import Kind, RetinueError
 
 _MAX_DETAIL = 400
@@ -57,7 +58,7 @@ class CallFailed(Exception):
         return " ".join(self.detail.split())[:_MAX_DETAIL].rstrip(".")
 
     def explain(self, model: str, remedy: str) -> RetinueError:
-        """`remedy` is what to do when the server is at fault."""
+        """The error to raise. `remedy` is what to do when the server is at fault."""
         when = f"Try again {_when(self.retry_after)}." if self.retry_after else ""
         kind: Kind
         match self.status:
@@ -80,7 +81,13 @@ class CallFailed(Exception):
                 remedy = "Change the message or the model settings, or start a new session."
             case _:
                 kind, what, remedy = "model", f"The call to {model} failed", when or remedy
-        return RetinueError(kind, f"{what} ({self.summary}). {remedy}")
+        message = f"{what} ({self.summary}). {remedy}"
+        if self.transient:
+            error = Transient(kind, message)
+            error.retry_after = self.retry_after
+            return error
+        rejected = Oversized if self.status == 413 else Rejected
+        return {"overflow": Overflow, "rejected": rejected}.get(kind, RetinueError)(kind, message)
 
 
 def _when(seconds: float) -> str:

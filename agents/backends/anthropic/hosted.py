@@ -4,11 +4,13 @@ import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.agents.backends.anthropic import sdk
-from retinue.agents.backends.base import CallBackend
-from retinue.agents.core.messages import Capabilities, Emit, Model, Tier
+from retinue.agents.backends.base import Adapter, Capabilities
+from retinue.agents.core.messages import Emit
+from retinue.agents.core.models import DEFAULT_WINDOW, ModelInfo, Tier
 from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc.wire import RetinueError
 
@@ -40,14 +42,17 @@ class Clients:
 
 
 @dataclass(frozen=True, repr=False)
-class HostedBackend(CallBackend):
+class HostedBackend:
     clients: Clients
     settings: ModelSettings
     secrets: Mapping[str, str]
 
     capabilities = Capabilities(streaming=True, images=True, cost=False, listing=True)
 
-    async def model(self, tier: Tier, emit: Emit) -> Model:
+    def describe(self, tier: Tier) -> ModelInfo:
+        return ModelInfo(getattr(self.settings, tier), self.settings.window or DEFAULT_WINDOW)
+
+    async def model(self, tier: Tier, emit: Emit, state: Path | None = None) -> Adapter:
         api = await self.clients.get(self.url(), self.key())
         return await api.model(getattr(self.settings, tier), self.settings)
 

@@ -1,17 +1,16 @@
 """From the events of a streamed response to a `Reply`, with no I/O."""
 
-import os
-import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from retinue.agents.backends.anthropic.failures import CallFailed
-from retinue.agents.core.messages import Block, Emit, Notice, Reply, Text, Thinking, ToolCall, Usage
+from retinue.agents.core.compaction import CHARS_PER_TOKEN
+from retinue.agents.core.messages import Block, Text, Thinking, ToolCall
+from retinue.agents.core.models import Listener, Reply, Usage
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 
-_STOPS: dict[str, Literal["tool_use", "max_tokens", "refusal"]] = {
-    "tool_use": "tool_use",
+_STOPS: dict[str, Literal["end", "max_tokens", "refusal"]] = {
     "max_tokens": "max_tokens",
     "model_context_window_exceeded": "max_tokens",
     "refusal": "refusal",
@@ -22,62 +21,35 @@ _COUNTERS = {
     "cache_read_input_tokens": "cache_read_tokens",
     "cache_creation_input_tokens": "cache_write_tokens",
 }
-_REWORDED = Notice("The reply broke off and was asked for again. It goes on in other words.")
-
-
-class Display:
-    """Passes on a reply's text or its thinking, less what an earlier attempt has shown."""
-
-    def __init__(self, kind: type[Text | Thinking], emit: Emit) -> None:
-        self._kind = kind
-        self._emit = emit
-        self._pieces: list[str] = []  # of this attempt
-        self._ahead = ""  # already shown, and yet to be repeated by this attempt
-
-    def add(self, piece: str) -> None:
-        self._pieces.append(piece)
-        if ahead := self._ahead:
-            same = len(os.path.commonprefix([ahead, piece]))  # noqa: RUF071 (these are not paths)
-            self._ahead, piece = ahead[same:], piece[same:]
-            if self._ahead and piece:
-                self.settle()
-                repeated = "".join(self._pieces).removesuffix(piece)
-                piece = re.split(r"\s", repeated)[-1] + piece
-        if piece:
-            self._emit(self._kind(piece))
-
-    def rewind(self) -> None:
-        self._ahead = "".join(self._pieces) + self._ahead
-        self._pieces.clear()
-
-    def settle(self) -> None:
-        """What this attempt has not repeated by now is not part of the reply."""
-        if self._ahead and self._kind is Text:
-            self._emit(_REWORDED)
-        self._ahead = ""
+_MALFORMED = "Nothing ran, because this input is not a JSON object. Correct it and call again:\n{}"
 
 
 @dataclass
-class _Draft:
+class _Block:
     start: Json
     pieces: list[str] = field(default_factory=list)
     signature: str = ""
 
 
 class Assembler:
-    """Collects one attempt. Unknown events and blocks are skipped: the API keeps adding some."""
+    """One attempt's reply. Unknown events and blocks are skipped: the API keeps adding some."""
 
-    def __init__(self, text: Display, thinking: Display) -> None:
-        self._text = text
-        self._thinking = thinking
-        self._drafts: dict[int, _Draft] = {}
+    def __init__(self, listener: Listener) -> None:
+        self.stop_reason = ""
+        self._listener = listener
+        self._blocks: dict[int, _Block] = {}
         self._usage = Usage()
-        self._stop = ""
+        self._refusal = ""
         self._complete = False
 
     @property
-    def has_stop_reason(self) -> bool:
-        return bool(self._stop)
+    def usage(self) -> Usage:
+        """The tokens so far. Output is reported only at the end, and until then is estimated."""
+        if self.stop_reason:
+            return self._usage
+        written = sum(len(piece) for begun in self._blocks.values() for piece in begun.pieces)
+        output = max(self._usage.output_tokens, written // CHARS_PER_TOKEN)
+        return replace(self._usage, output_tokens=output)
 
     def feed(self, data: str) -> None:
         try:
@@ -89,15 +61,17 @@ class Assembler:
     def take(self, event: Json) -> None:
         match event:
             case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)}:
-                if draft := self._drafts.get(index):
-                    self._extend(draft, delta)
+                if begun := self._blocks.get(index):
+                    self._extend(begun, delta)
             case {"type": "content_block_start", "index": int(index), "content_block": dict(start)}:
-                self._drafts[index] = _Draft(start)
-                self._extend(self._drafts[index], start)
+                self._blocks[index] = _Block(start)
+                self._extend(self._blocks[index], start)
             case {"type": "message_start", "message": {"usage": usage}}:
                 self._count(usage)
             case {"type": "message_delta", "delta": dict(delta)}:
-                self._stop = delta.get("stop_reason") or self._stop
+                self.stop_reason = delta.get("stop_reason") or self.stop_reason
+                if isinstance(details := delta.get("stop_details"), dict):
+                    self._refusal = str(details.get("explanation") or details.get("category") or "")
                 self._count(event.get("usage"))
             case {"type": "message_stop"}:
                 self._complete = True
@@ -107,21 +81,37 @@ class Assembler:
     def finish(self) -> Reply:
         if not self._complete:
             raise CallFailed("the reply ended before it was complete")
-        blocks = tuple(filter(None, map(self._block, self._drafts.values())))
-        self._text.settle()
-        return Reply(blocks, _STOPS.get(self._stop, "end"), self._usage)
+        stop = _STOPS.get(self.stop_reason, "end")
+        blocks: list[Block] = []
+        invalid = {}
+        for begun in self._blocks.values():
+            body = "".join(begun.pieces)
+            match begun.start:
+                case {"type": "text"}:
+                    blocks.append(Text(body))
+                case {"type": "thinking"}:
+                    blocks.append(Thinking(body, begun.signature))
+                case {"type": "redacted_thinking", "data": str(data)}:
+                    blocks.append(Thinking("", data, redacted=True))
+                # A call that was cut off can still parse, so only the stop reason vouches for it.
+                case {"type": "tool_use", "id": str(id), "name": str(name)} if stop == "end":
+                    input = _parse(body) if body else begun.start.get("input") or {}
+                    if not isinstance(input, dict):
+                        input, invalid[id] = {}, _MALFORMED.format(body[:500])
+                    blocks.append(ToolCall(id, name, input))
+        return Reply(tuple(blocks), stop, self._usage, self._refusal, invalid)
 
-    def _extend(self, draft: _Draft, delta: Json) -> None:
+    def _extend(self, begun: _Block, delta: Json) -> None:
         match delta:
             case {"text": str(piece)}:
-                draft.pieces.append(piece)
-                self._text.add(piece)
+                begun.pieces.append(piece)
+                self._listener(Text(piece))
             case {"thinking": str(piece)}:
-                draft.pieces.append(piece)
-                self._thinking.add(piece)
+                begun.pieces.append(piece)
+                self._listener(Thinking(piece))
             case {"partial_json": str(piece)}:
-                draft.pieces.append(piece)
-        draft.signature += delta.get("signature") or ""
+                begun.pieces.append(piece)
+        begun.signature += delta.get("signature") or ""
 
     def _count(self, usage: object) -> None:
         """The counts are totals so far, so a later one replaces an earlier one."""
@@ -129,24 +119,9 @@ class Assembler:
             counts = {ours: usage[name] for name, ours in _COUNTERS.items() if usage.get(name)}
             self._usage = replace(self._usage, **counts)
 
-    def _block(self, draft: _Draft) -> Block | None:
-        body = "".join(draft.pieces)
-        match draft.start:
-            case {"type": "text"}:
-                return Text(body)
-            case {"type": "thinking"}:
-                return Thinking(body, draft.signature)
-            case {"type": "redacted_thinking", "data": str(data)}:
-                return Thinking("", data, redacted=True)
-            case {"type": "tool_use", "id": str(id), "name": str(name)} if self._stop == "tool_use":
-                return ToolCall(id, name, _parse(body) if body else draft.start.get("input") or {})
-        return None
 
-
-def _parse(tool_input: str) -> Json:
+def _parse(tool_input: str) -> object:
     try:
-        if isinstance(parsed := wire.decode(tool_input.encode()), dict):
-            return parsed
+        return wire.decode(tool_input.encode())
     except RetinueError:
-        pass
-    raise CallFailed("a tool's input was not a JSON object")
+        return None

@@ -5,31 +5,25 @@ lets it go as far as its next calls, and the next `respond` brings their results
 limits, approvals, compaction and sub-agents thus work as they do everywhere.
 """
 
-import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from retinue.agents.backends import resume
+from retinue.agents.backends.base import Adapter, Capabilities, Charge
 from retinue.agents.backends.cli import handover
 from retinue.agents.backends.cli.dialect import Dialect, Login
 from retinue.agents.backends.cli.process import Order, Process
 from retinue.agents.backends.cli.program import Program
-from retinue.agents.core.messages import (
+from retinue.agents.core.loop import worth_keeping
+from retinue.agents.core.messages import Block, Emit, Message, Notice, Thinking, ToolResult
+from retinue.agents.core.models import (
     DEFAULT_WINDOW,
-    Block,
-    Capabilities,
-    Emit,
-    Lease,
-    Message,
-    Model,
+    Listener,
     ModelInfo,
-    Notice,
     Reply,
     Request,
-    Text,
-    Thinking,
     Tier,
-    ToolResult,
 )
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
@@ -47,16 +41,13 @@ class CliBackend:
     def capabilities(self) -> Capabilities:
         return self.dialect.capabilities
 
-    @contextlib.asynccontextmanager
-    async def open(self, lease: Lease) -> AsyncIterator[Model]:
-        program, name = self.program(), self._name(lease.tier)
+    def describe(self, tier: Tier) -> ModelInfo:
         window, able = self.settings.model.window or DEFAULT_WINDOW, self.capabilities
-        info = ModelInfo(name, window, images=able.images, priced=able.cost)
-        model = _CliModel(program, info, self.login(lease.tier), lease)
-        try:
-            yield model
-        finally:
-            await model.end_run()
+        name = self._name(tier)
+        return ModelInfo(name, window, images=able.images, priced=able.cost, retried=False)
+
+    async def model(self, tier: Tier, emit: Emit, state: Path | None = None) -> Adapter:
+        return _CliModel(self.program(), self.describe(tier), self.login(tier), state)
 
     async def models(self) -> list[str]:
         program, tier = self.program(), self.settings.model.tier
@@ -76,32 +67,31 @@ class CliBackend:
 
 
 class _CliModel:
-    def __init__(self, program: Program, info: ModelInfo, login: Login, lease: Lease) -> None:
+    def __init__(self, program: Program, info: ModelInfo, login: Login, state: Path | None) -> None:
         self.info = info
+        self.charges: list[Charge] = []
         self._program = program
         self._login = login
-        self._meter = lease.meter
-        self._state = resume.State(lease.state) if lease.state else None
+        self._state = resume.State(state) if state else None
         self._process: Process | None = None
         self._held = ""  # the fingerprint of what the running CLI holds
 
-    async def respond(self, request: Request, emit: Emit) -> Reply:
+    async def respond(self, request: Request, listener: Listener) -> Reply:
         try:
-            await self._meter.check(self.info)
-            process, reply = await self._go_on(request, emit) or await self._begin(request, emit)
+            process, reply = await self._go_on(request, listener) or await self._begin(
+                request, listener
+            )
             said = Message("assistant", _storable(reply.blocks))
             self._held = self._fingerprint(replace(request, messages=[*request.messages, said]))
-            if said.calls:
-                await self._record(process)
-            else:
+            if not said.calls:
                 whole = reply.stop == "end" and bool(said.blocks) and await process.finish()
-                await self.end_run(keep=whole)
+                await self.close(keep=whole)
         except BaseException:
-            await self.end_run()
+            await self.close()
             raise
         return replace(reply, blocks=said.blocks)
 
-    async def end_run(self, keep: bool = False) -> None:
+    async def close(self, keep: bool = False) -> None:
         if not (process := self._process):
             return
         self._process = None
@@ -112,9 +102,8 @@ class _CliModel:
                 self._state.keep(process.reader.session, self._held)
             elif self._state:
                 self._state.discard()
-            await self._record(process)
 
-    async def _go_on(self, request: Request, emit: Emit) -> tuple[Process, Reply] | None:
+    async def _go_on(self, request: Request, listener: Listener) -> tuple[Process, Reply] | None:
         """None unless all that is new is results for the running CLI."""
         earlier, results = list(request.messages), list[ToolResult]()
         while earlier and all(isinstance(block, ToolResult) for block in earlier[-1].blocks):
@@ -123,10 +112,10 @@ class _CliModel:
         if not process or self._fingerprint(replace(request, messages=earlier)) != self._held:
             return None
         process.answer(results)
-        return process, await process.step(emit)
+        return process, await process.step(listener)
 
-    async def _begin(self, request: Request, emit: Emit) -> tuple[Process, Reply]:
-        await self.end_run()
+    async def _begin(self, request: Request, listener: Listener) -> tuple[Process, Reply]:
+        await self.close()
         earlier, waiting = handover.split(request.messages)
         files = resumed = None
         if state := self._state:
@@ -134,20 +123,17 @@ class _CliModel:
             files = state.files
         prompt = handover.prompt(() if resumed else earlier, waiting)
         order = Order(self.info.name, self._login, request, prompt, files, resumed)
-        self._process = process = Process(self._program, order)
+        self._process = process = Process(self._program, order, self.charges)
         try:
-            return process, await process.step(emit)
+            return process, await process.step(listener)
         except RetinueError as error:
             if not resumed or process.has_spoken or error.kind != "crashed":
                 raise
         name = self._program.dialect.program
-        emit(Notice(f"{name} could not resume, so it gets the stored history. Nothing is lost."))
-        return await self._begin(request, emit)
-
-    async def _record(self, process: Process) -> None:
-        while charges := process.reader.charges:
-            charge = charges.pop(0)
-            await self._meter.record(self.info, charge.usage, charge.cost)
+        listener(
+            Notice(f"{name} could not resume, so it gets the stored history. Nothing is lost.")
+        )
+        return await self._begin(request, listener)
 
     def _fingerprint(self, request: Request) -> str:
         # With the folder, since a CLI files its sessions by path, and an agent can be renamed.
@@ -160,11 +146,5 @@ def _storable(blocks: tuple[Block, ...]) -> tuple[Block, ...]:
 
     A signature is bound to the CLI's own prompt, and would be refused anywhere else.
     """
-    kept = [
-        Thinking(block.text) if isinstance(block, Thinking) else block
-        for block in blocks
-        if not isinstance(block, Text | Thinking) or block.text.strip()
-    ]
-    while kept and isinstance(kept[-1], Thinking):
-        kept.pop()
-    return tuple(kept)
+    unsigned = (Thinking(b.text) if isinstance(b, Thinking) else b for b in blocks)
+    return worth_keeping([b for b in unsigned if not isinstance(b, Thinking) or b.text.strip()])

@@ -8,11 +8,11 @@ from dataclasses import replace
 from retinue.agents.backends.anthropic.encoding import wire_block
 from retinue.agents.backends.anthropic.failures import CallFailed
 from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL
-from retinue.agents.backends.anthropic.stream import Assembler, Display
+from retinue.agents.backends.anthropic.stream import Assembler
+from retinue.agents.backends.base import Capabilities, Charge
 from retinue.agents.backends.cli.dialect import (
     SERVER,
     TOKEN_VARIABLE,
-    Charge,
     Command,
     Dialect,
     Job,
@@ -20,7 +20,8 @@ from retinue.agents.backends.cli.dialect import (
     Reader,
     Tell,
 )
-from retinue.agents.core.messages import Capabilities, Progress, Text, Thinking, ToolCall, Usage
+from retinue.agents.core.messages import Progress, Text, ToolCall
+from retinue.agents.core.models import Restart, Usage
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 
@@ -108,17 +109,17 @@ class Claude(Dialect):
             wire.encode(_INTERRUPT),
         )
 
-    def reader(self, tell: Tell) -> Reader:
-        return _Reader(self.prefix, tell)
+    def reader(self, tell: Tell, charges: list[Charge]) -> Reader:
+        return _Reader(self.prefix, tell, charges)
 
 
 class _Reader(Reader):
     """It passes on the API's own stream, and gives a cost only for the whole run."""
 
-    def __init__(self, prefix: str, tell: Tell) -> None:
-        super().__init__(prefix, tell)
+    def __init__(self, prefix: str, tell: Tell, charges: list[Charge]) -> None:
+        super().__init__(prefix, tell, charges)
         self._unpriced: list[Usage] = []
-        self._begin_step()
+        self._assembler = Assembler(tell)
 
     def read(self, event: Json) -> None:
         match event:
@@ -141,24 +142,19 @@ class _Reader(Reader):
     def close(self) -> None:
         self._charge(None)
 
-    def _begin_step(self) -> None:
-        self._shown = Display(Text, self._tell), Display(Thinking, self._tell)
-        self._assembler = Assembler(*self._shown)
-
     def _follow(self, event: Json) -> None:
         if event.get("type") == "message_start":  # perhaps of a second attempt
-            for display in self._shown:
-                display.rewind()
-            self._assembler = Assembler(*self._shown)
+            self._tell(Restart())
+            self._assembler = Assembler(self._tell)
         try:
             self._assembler.take(event)
-            if event.get("type") != "message_stop" or not self._assembler.has_stop_reason:
+            if event.get("type") != "message_stop" or not self._assembler.stop_reason:
                 return
             reply = self._assembler.finish()
         except CallFailed as failure:
             self._tell(failure)
             return
-        self._begin_step()
+        self._assembler = Assembler(self._tell)
         self._unpriced.append(reply.usage)
         blocks = (self._ours(b) if isinstance(b, ToolCall) else b for b in reply.blocks)
         self._tell(replace(reply, blocks=tuple(blocks)))
@@ -175,7 +171,7 @@ class _Reader(Reader):
     def _charge(self, cost: float | None) -> None:
         tokens = sum(usage.total for usage in self._unpriced)
         for usage in self._unpriced:
-            self.charges.append(Charge(usage, cost * usage.total / tokens if cost else None))
+            self._charges.append(Charge(usage, cost * usage.total / tokens if cost else None))
         self._unpriced.clear()
 
 

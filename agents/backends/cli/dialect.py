@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from retinue.agents.backends.anthropic.failures import CallFailed
-from retinue.agents.core.messages import Capabilities, Event, Image, Reply, ToolCall, Usage
+from retinue.agents.backends.base import Capabilities, Charge
+from retinue.agents.core.messages import Event, Image, ToolCall
+from retinue.agents.core.models import Reply, Restart
 from retinue.agents.settings.schema import ModelSettings
 from retinue.ipc.wire import Json
 
 SERVER = "retinue"  # what the CLI calls our MCP server
 TOKEN_VARIABLE = "RETINUE_TOOLS_TOKEN"
 
-Tell = Callable[[Event | Reply | CallFailed], None]
+Tell = Callable[[Event | Restart | Reply | CallFailed], None]
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,13 @@ class Command:
     interrupt: bytes = b""  # has it stop and give its cost. If set, stdin stays open for it.
 
 
-@dataclass(frozen=True)
-class Charge:
-    usage: Usage
-    cost: float | None
-
-
 class Reader(ABC):
     """Follows one run, and tells of text as it comes, then a `Reply` for each step."""
 
-    def __init__(self, prefix: str, tell: Tell) -> None:
+    def __init__(self, prefix: str, tell: Tell, charges: list[Charge]) -> None:
         self.session: str | None = None  # the CLI's own id for the conversation
         self.finished = False  # it has no more to say
-        self.charges: list[Charge] = []  # yet to be recorded
+        self._charges = charges
         self._prefix = prefix
         self._tell = tell
 
@@ -109,7 +105,7 @@ class Dialect(ABC):
         """May write into `job.given`."""
 
     @abstractmethod
-    def reader(self, tell: Tell) -> Reader: ...
+    def reader(self, tell: Tell, charges: list[Charge]) -> Reader: ...
 
     def listing(self, model: str, login: Login, given: Path) -> Command:
         """A command that prints one model a line. Only where `capabilities` promise it."""

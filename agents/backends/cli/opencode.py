@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal
 
 from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.backends.base import Capabilities, Charge
 from retinue.agents.backends.cli.dialect import (
     SERVER,
     TOKEN_VARIABLE,
-    Charge,
     Command,
     Dialect,
     Job,
@@ -22,7 +22,8 @@ from retinue.agents.backends.cli.dialect import (
     Tell,
     refused,
 )
-from retinue.agents.core.messages import Block, Capabilities, Reply, Text, Thinking, ToolCall, Usage
+from retinue.agents.core.messages import Block, Text, Thinking, ToolCall
+from retinue.agents.core.models import Reply, Usage
 from retinue.ipc.wire import MAX_LINE, Json, RetinueError
 
 _KEY_VARIABLE = "RETINUE_PROVIDER_KEY"
@@ -89,8 +90,8 @@ class OpenCode(Dialect):
     def listing(self, model: str, login: Login, given: Path) -> Command:
         return Command(["models", "--pure"], _configure(model, login, given, {}))
 
-    def reader(self, tell: Tell) -> Reader:
-        return _Reader(self.prefix, tell)
+    def reader(self, tell: Tell, charges: list[Charge]) -> Reader:
+        return _Reader(self.prefix, tell, charges)
 
 
 def _split(model: str) -> tuple[str, str]:
@@ -124,8 +125,8 @@ class _Reader(Reader):
     for the words before them, which come by the slower way.
     """
 
-    def __init__(self, prefix: str, tell: Tell) -> None:
-        super().__init__(prefix, tell)
+    def __init__(self, prefix: str, tell: Tell, charges: list[Charge]) -> None:
+        super().__init__(prefix, tell, charges)
         self._words: list[Block] = []
         self._calls: list[ToolCall] = []
         self._unprinted: Counter[str] = Counter()
@@ -177,7 +178,7 @@ class _Reader(Reader):
             tokens.get("input", 0), output, cache.get("read", 0), cache.get("write", 0)
         )
         # It gives 0 for a model whose price it does not know.
-        self.charges.append(Charge(self._usage, part.get("cost") or None))
+        self._charges.append(Charge(self._usage, part.get("cost") or None))
         reached_us, self._step_reached_us = self._step_reached_us, False
         turned_down, self._refused = self._refused, []
         if reached_us:
@@ -193,7 +194,7 @@ class _Reader(Reader):
 
     def _hand_over(self) -> None:
         if self._calls:
-            self._tell(Reply((*self._words, *self._calls), "tool_use", self._usage))
+            self._tell(Reply((*self._words, *self._calls), "end", self._usage))
             self._words, self._calls = [], []
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retinue.agents.backends.anthropic.failures import CallFailed
+from retinue.agents.backends.base import Charge
 from retinue.agents.backends.cli.dialect import TOKEN_VARIABLE, Command, Job, Login, Prompt
 from retinue.agents.backends.cli.program import Program, last_words
 from retinue.agents.backends.cli.toolserver import ToolServer
-from retinue.agents.core.messages import Emit, Event, Reply, Request, ToolResult
+from retinue.agents.core.messages import Event, ToolResult
+from retinue.agents.core.models import Listener, Reply, Request, Restart
 from retinue.agents.sandbox.supervisor import Run
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
@@ -33,18 +35,18 @@ class _Ready:
     """The CLI has started."""
 
 
-_News = _Ready | Event | Reply | CallFailed | RetinueError  # an error is also how any run ends
+_News = _Ready | Event | Restart | Reply | CallFailed | RetinueError  # an error ends any run
 
 
 class Process:
-    """Starts at once. Its MCP calls stay open until `answer` has their results."""
+    """A CLI, started at once. Its MCP calls stay open until `answer` has their results."""
 
-    def __init__(self, program: Program, order: Order) -> None:
+    def __init__(self, program: Program, order: Order, charges: list[Charge]) -> None:
         self.has_spoken = False
         self._program = program
         self._order = order
         self._news: asyncio.Queue[_News] = asyncio.Queue()
-        self.reader = program.dialect.reader(self._news.put_nowait)
+        self.reader = program.dialect.reader(self._news.put_nowait, charges)
         self._results: dict[str, asyncio.Future[ToolResult]] = {}
         self._server = ToolServer(order.request.tools, self._on_listed, self._on_call)
         self._run: Run | None = None
@@ -53,7 +55,7 @@ class Process:
         self._pause = contextlib.ExitStack()
         self._life = asyncio.create_task(self._live())
 
-    async def step(self, emit: Emit) -> Reply:
+    async def step(self, listener: Listener) -> Reply:
         """Pass on the model's words until its reply is whole."""
         settings = self._program.settings
         patience = settings.model.silence_seconds + settings.model.retry_seconds
@@ -77,7 +79,7 @@ class Process:
                     self.has_spoken = True
                     return news
             self.has_spoken = True
-            emit(news)
+            listener(news)
 
     def answer(self, results: Iterable[ToolResult]) -> None:
         for result in results:
@@ -94,7 +96,7 @@ class Process:
         return isinstance(news, RetinueError) and self._exited_well
 
     async def close(self) -> None:
-        """Returns when none of its processes is left, even if this is cancelled meanwhile."""
+        """End it, and return when none of its processes is left, even if cancelled meanwhile."""
         if self._run and self._interrupt and self.has_spoken and not self.reader.finished:
             self._run.writer.write(self._interrupt)
             asyncio.get_running_loop().call_later(_INTERRUPT_SECONDS, self._life.cancel)

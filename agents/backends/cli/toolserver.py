@@ -14,7 +14,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from http import HTTPStatus
 
 from retinue.agents.backends.cli.dialect import SERVER
-from retinue.agents.core.messages import ToolResult, ToolSpec
+from retinue.agents.core.messages import ToolResult
+from retinue.agents.core.models import ToolSpec
 from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 

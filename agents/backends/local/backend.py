@@ -1,14 +1,15 @@
 """The `local` backend: the same client as for Anthropic, and llama.cpp at the other end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from retinue.agents.backends.base import CallBackend
+from retinue.agents.backends.base import Adapter, Capabilities, Charge
 from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.obtain import obtain
 from retinue.agents.backends.local.server import Server
 from retinue.agents.backends.local.store import Source
-from retinue.agents.core.messages import Capabilities, Emit, Model, ModelInfo, Reply, Request, Tier
+from retinue.agents.core.messages import Emit
+from retinue.agents.core.models import Listener, ModelInfo, Reply, Request, Tier
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import LocalSettings, Settings
 
@@ -36,7 +37,7 @@ class Servers:
 
 
 @dataclass(frozen=True)
-class LocalBackend(CallBackend):
+class LocalBackend:
     servers: Servers
     settings: Settings
 
@@ -45,26 +46,34 @@ class LocalBackend(CallBackend):
     async def models(self) -> list[str]:
         return list(self.settings.local.models)
 
-    async def model(self, tier: Tier, emit: Emit) -> Model:
-        """One model serves every tier."""
-        return LocalModel(await self.servers.get(self.settings.local, emit), self.settings)
+    def describe(self, tier: Tier) -> ModelInfo:
+        window = self.settings.local.window
+        return ModelInfo("local", window, small=True, images=False, free=True, retried=False)
+
+    async def model(self, tier: Tier, emit: Emit, state: Path | None = None) -> Adapter:
+        """The one model that serves every tier."""
+        server = await self.servers.get(self.settings.local, emit)
+        return LocalModel(
+            server, replace(self.describe(tier), name=server.source.name), self.settings
+        )
 
 
 @dataclass(frozen=True)
 class LocalModel:
     server: Server
+    info: ModelInfo
     settings: Settings
+    charges: list[Charge] = field(default_factory=list)
 
-    @property
-    def info(self) -> ModelInfo:
-        return ModelInfo(
-            self.server.source.name, self.server.window, small=True, images=False, free=True
-        )
+    async def close(self) -> None:
+        """Its server is shared, and stops when it is idle."""
 
-    async def respond(self, request: Request, emit: Emit) -> Reply:
+    async def respond(self, request: Request, listener: Listener) -> Reply:
         # A small model that begins to repeat itself goes on for as long as it may.
         longest = min(self.settings.model.max_tokens, self.server.window // 4)
         if self.server.source.converted:
             request, longest = with_cues(request), min(longest, _LONGEST_FROM_SMOLLM)
-        async with self.server.in_use(self.settings.local.idle_seconds, emit) as api:
-            return await api.fixed_model(self.info, longest).respond(request, emit)
+        async with self.server.in_use(self.settings.local.idle_seconds, listener) as api:
+            return await api.fixed_model(self.info, longest, self.charges).respond(
+                request, listener
+            )

@@ -8,15 +8,8 @@ and earlier results are retold as text.
 import re
 from collections.abc import Iterator
 
-from retinue.agents.core.messages import (
-    Block,
-    Context,
-    Message,
-    Request,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-)
+from retinue.agents.core.messages import Block, Context, Message, ToolCall, ToolResult
+from retinue.agents.core.models import Request, ToolSpec
 
 _ASKS_TO_REMEMBER = re.compile(
     r"(^|[.!?,:;]\s|\b(please|also|and|now|(can|could|will|would) you|you to) )\s*"

@@ -1,30 +1,20 @@
 import asyncio
 import subprocess
 import sys
-from dataclasses import dataclass, field
 
 import pytest
 
 from retinue.agents.backends.pool import Backends
-from retinue.agents.core.loop import run_turn
-from retinue.agents.core.messages import (
-    Context,
-    Image,
-    Message,
-    Notice,
-    Request,
-    Text,
-    Thinking,
-    Tool,
-    ToolResult,
-    ToolSpec,
-    Turn,
-    Usage,
-)
+from retinue.agents.backends.wrappers import Retrying
+from retinue.agents.core.draft import Draft
+from retinue.agents.core.loop import Loop
+from retinue.agents.core.messages import Context, Image, Message, Notice, Text, Thinking, ToolResult
+from retinue.agents.core.models import Request, ToolSpec, Usage
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
 from retinue.agents.turn.run import side_by_side
 from retinue.ipc.wire import RetinueError
+from tests.support.in_memory import Chat, Tools
 from tests.support.standin import (
     Gate,
     StandIn,
@@ -74,21 +64,10 @@ def events():
 def ask(backend, events):
     async def ask(request=HELLO, **settings):
         model = await backend(**settings).model("cheap", events.append)
-        return await model.respond(request, events.append)
+        seconds = Settings(model=settings).model.retry_seconds
+        return await Retrying(model, seconds).respond(request, Draft(events.append).hear)
 
     return ask
-
-
-@dataclass
-class Chat:
-    model: object
-    messages: list = field(default_factory=lambda: list(HELLO.messages))
-
-    async def ask(self, emit):
-        return await self.model.respond(Request("Be brief.", self.messages, [NOTE]), emit)
-
-    async def add(self, message):
-        self.messages.append(message)
 
 
 def shown(events):
@@ -122,15 +101,14 @@ async def test_text_is_passed_on_before_the_reply_ends(api, ask, events):
 async def test_a_turn_sends_thinking_back_and_only_ever_appends(api, backend):
     both_running = asyncio.Barrier(2)
 
-    async def note(input):
+    async def note(text):
         await both_running.wait()
-        return input["text"]
+        return text
 
     calls = tool("note", text="a"), tool("note", text="")
     api.script(reply(thinking("Hm"), "First", redacted_thinking(), thinking(""), *calls), "Done")
-    chat = Chat(await backend().model("cheap", print))
-    turn = Turn(chat, [Tool(NOTE, note, parallel=True)], print, 5)
-    assert await run_turn(turn, side_by_side) == "end"
+    model, chat = await backend().model("cheap", print), Chat([NOTE])
+    assert await Loop(model, chat, Tools(note=note), print, side_by_side).run(5) == "end"
     first, second = api.requests
     assert not api.rejected
     kinds = [block["type"] for block in second["messages"][1]["content"]]
@@ -139,19 +117,7 @@ async def test_a_turn_sends_thinking_back_and_only_ever_appends(api, backend):
     assert first["cache_control"] == first["system"][-1]["cache_control"] == {"type": "ephemeral"}
 
     edited = Request("Be long.", chat.messages[:-1], [NOTE])
-    assert (await failure(chat.model.respond(edited, print))).kind == "rejected"
-
-
-async def test_a_failure_beside_other_calls_comes_out_bare(api, backend):
-    class FullDisk(Chat):
-        async def add(self, message):
-            if message.role == "user":
-                raise RetinueError("storage", "The disk is full.")
-
-    api.script(reply(tool("note"), tool("note")))
-    chat = FullDisk(await backend().model("cheap", print))
-    tools = [Tool(NOTE, lambda _: asyncio.sleep(0, "ok"), parallel=True)]
-    assert (await failure(run_turn(Turn(chat, tools, print, 5), side_by_side))).kind == "storage"
+    assert (await failure(model.respond(edited, print))).kind == "rejected"
 
 
 async def test_neighbours_merge_with_results_first_and_nothing_blank(api, ask):
@@ -182,6 +148,12 @@ async def test_a_call_that_was_cut_short_is_left_out(api, ask, stop):
     api.script(reply("Saving", tool("note", text="half"), stop=stop))
     answer = await ask()
     assert (answer.blocks, answer.stop) == ((Text("Saving"),), "max_tokens")
+
+
+@pytest.mark.parametrize("stop", ["end_turn", "stop_sequence"])
+async def test_a_whole_call_is_kept_whatever_the_reply_ends_with(api, ask, stop):
+    api.script(reply("Saving that.", tool("note", text="whole"), stop=stop))
+    assert (await ask()).blocks[-1].input == {"text": "whole"}
 
 
 @pytest.mark.parametrize("fault", [error_event(), clean_end(), drop(), Gate()])

@@ -7,18 +7,11 @@ from retinue.agents.backends.anthropic.encoding import wire_request
 from retinue.agents.backends.local.cues import with_cues
 from retinue.agents.backends.local.store import locate
 from retinue.agents.backends.pool import Backends
-from retinue.agents.core.messages import (
-    Context,
-    Message,
-    Request,
-    Text,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-)
+from retinue.agents.core.messages import Context, Message, Text, ToolCall, ToolResult
+from retinue.agents.core.models import Request, ToolSpec
+from retinue.agents.knowledge.file_tools import READING
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
-from retinue.agents.worker.specs import READING
 from retinue.ipc.wire import RetinueError
 
 TOOLS = [
@@ -87,5 +80,6 @@ def test_smollm_reads_a_result_as_text_and_must_then_answer():
 def test_a_sub_agent_that_has_its_passages_is_offered_no_reading_tool():
     question = Text("Which formats?")
     with_passages = Message("user", (Context("Passages", "attachment"), question))
-    assert with_cues(Request("", [with_passages], READING)).tools == []
-    assert with_cues(Request("", [Message("user", (question,))], READING)).tools == list(READING)
+    reading = [kind.spec() for kind in READING]
+    assert with_cues(Request("", [with_passages], reading)).tools == []
+    assert with_cues(Request("", [Message("user", (question,))], reading)).tools == reading

@@ -10,10 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.agents.knowledge.channel import BrokenWorker, exchange
+from retinue.agents.knowledge.file_tools import Shell
 from retinue.agents.knowledge.subagent import SubAgent
 from retinue.agents.knowledge.workers import FileChange, _recording
 from retinue.ipc.wire import RetinueError
-from tests.agents.worker.test_workers import Journal, Scripted
+from tests.agents.worker.test_workers import Journal
+from tests.support.in_memory import Scripted
 
 junk = st.recursive(
     st.none() | st.booleans() | st.integers() | st.sampled_from(["", "é", "=", "\ud800", "\0"]),
@@ -82,7 +84,7 @@ async def test_a_well_formed_exchange_gets_through():
 
 
 async def test_a_worker_runs_only_the_commands_that_the_model_gave():
-    subagent = SubAgent("When?", Scripted([("shell", {"command": "ls"})]), (), steps=2)
+    subagent = SubAgent("When?", Scripted([("shell", {"command": "ls"})]), [Shell], steps=2)
     await subagent.respond({"notes": "", "results": []})
     assert subagent.claim_command({"command": "ls"}) == "ls"
     for command in ("ls", "date"):

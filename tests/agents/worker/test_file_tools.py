@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from retinue.agents.worker import specs
+from retinue.agents.knowledge.file_tools import READING, WRITING
 from retinue.agents.worker.editing import MAX_WRITE
 from retinue.agents.worker.files import Files
 from retinue.ipc.wire import RetinueError
@@ -20,7 +20,10 @@ def tool(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def tool(name, write=False, record=lambda *change: nullcontext(), **given):
-        return Files(record, write=write, knowledge_base=True).run(f"file_{name}", given)
+        kind = next(kind for kind in (*READING, *WRITING) if kind.tool == f"file_{name}")
+        return Files(record, write=write, knowledge_base=True).run(
+            kind.tool, dict(kind.check(given))
+        )
 
     return tool
 
@@ -32,7 +35,7 @@ def failure(tool, name, **given):
 
 
 def test_the_five_specs_stay_small():
-    sent = [vars(spec) for spec in (*specs.READING, *specs.WRITING)]
+    sent = [vars(kind.spec()) for kind in (*READING, *WRITING)]
     assert len(sent) == 5
     assert len(json.dumps(sent)) < 1500
 
@@ -171,11 +174,11 @@ def test_an_edit_made_meanwhile_by_the_owner_survives(tool, tmp_path):
 @pytest.mark.parametrize(
     ("name", "given", "said"),
     [
-        ("read", {"path": 3}, "`path` as text"),
-        ("read", {"path": "a.md", "line": "x"}, "whole number"),
+        ("read", {"path": 3}, "path: Input should be a valid string"),
+        ("read", {"path": "a.md", "line": "x"}, "line: Input should be a valid integer"),
         ("read", {"path": "a.md", "line": 9}, "ends at line 1"),
         ("read", {"path": "a\0"}, "not a file's path"),
-        ("read", {}, "`path` as text"),
+        ("read", {}, "path: Field required"),
         ("list", {"path": "nowhere"}, "not_found"),
         ("search", {"query": " "}, "empty"),
         ("edit", {"path": "a.md", "old": "aa", "new": ""}, "more than once"),

@@ -4,43 +4,20 @@ import asyncio
 import os
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
-from retinue.agents.core.messages import ModelInfo, Reply, Text, ToolCall
+from retinue.agents.knowledge.file_tools import FileEdit, FileRead, FileWrite
 from retinue.agents.knowledge.workers import FileChange, Folder, Workers
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import LimitSettings
 from retinue.agents.worker.files import Files
 from retinue.ipc.wire import RetinueError
 from tests.agents.worker.samples import docx, pdf, put
+from tests.support.in_memory import Scripted
 
-
-class Scripted:
-    """Each step is an answer, an error to raise, or a list of (tool, input) calls."""
-
-    def __init__(self, *steps, small=False, before=None):
-        self.info = ModelInfo("scripted", 8192, small)
-        self.requests = []
-        self._steps = list(steps)
-        self._before = before
-
-    async def respond(self, request, emit):
-        self.requests.append(request)
-        if self._before:
-            await self._before()
-        match self._steps.pop(0):
-            case str(text):
-                return Reply((Text(text),), "end")
-            case list(calls):
-                blocks = (ToolCall(f"c{n}", *call) for n, call in enumerate(calls))
-                return Reply(tuple(blocks), "tool_use")
-            case error:
-                raise error
-
-    @property
-    def last_read(self):
-        return [block.text for block in self.requests[-1].messages[-1].blocks]
+TODAY = date(2027, 3, 14)
 
 
 class Journal(list):
@@ -82,7 +59,7 @@ async def test_a_sub_agent_reads_the_status_first_and_names_what_it_used(workers
     put(kb.path, {"STATUS.md": "All current.", "a.pdf": pdf("boiler warranty"), "b.docx": word})
     calls = [("file_search", {"query": "boiler"}), ("file_read", {"path": "./boiler.md"})]
     model = Scripted(calls, "May (boiler.md:1, a.pdf:2).")
-    answer = await workers.ask(kb, "When?", model, Journal())
+    answer = await workers.ask(kb, "When?", model, Journal(), TODAY)
     assert (answer.text, answer.sources) == ("May (boiler.md:1, a.pdf:2).", ["boiler.md", "a.pdf"])
     first = model.requests[0]
     assert "All current." in first.messages[0].blocks[0].text
@@ -92,7 +69,7 @@ async def test_a_sub_agent_reads_the_status_first_and_names_what_it_used(workers
 
 async def test_a_small_model_is_handed_the_passages(workers, kb):
     model = Scripted("In May.", small=True)
-    answer = await workers.ask(kb, "When was the boiler serviced?", model, Journal())
+    answer = await workers.ask(kb, "When was the boiler serviced?", model, Journal(), TODAY)
     assert "boiler.md:1: Serviced in May." in model.last_read[0]
     assert answer.sources == ["boiler.md"]
 
@@ -107,7 +84,7 @@ async def test_the_kernel_refuses_every_way_out(workers, kb, monkeypatch):
     ]
     calls += [("file_write", {"path": p, "content": "x"}) for p in ("../kb-old/new", "link.md")]
     model, journal = Scripted(calls, "Refused."), Journal()
-    answer = await workers.ask(replace(kb, write=True), "Go out.", model, journal)
+    answer = await workers.ask(replace(kb, write=True), "Go out.", model, journal, TODAY)
     assert [text[:18] for text in model.last_read] == ["The kernel refused"] * len(calls)
     assert (answer.sources, journal, os.listdir(outside)) == ([], [], ["a.md"])
 
@@ -123,11 +100,9 @@ async def test_a_long_line_and_a_line_separator_cross_the_pipe(workers, kb):
         Scripted([("file_write", {"path": "n/a.md", "content": text})], text),
         Journal(),
     )
-    assert (await workers.ask(replace(kb, write=True), text, model, journal)).text == text
+    assert (await workers.ask(replace(kb, write=True), text, model, journal, TODAY)).text == text
     assert journal == [FileChange("n/a.md", None, text.encode(), "n")]
-    assert (await workers.file_tool(kb, "file_read", {"path": "n/a.md"}, journal))[
-        :6
-    ] == "1: a\u2028b"
+    assert (await workers.file_tool(kb, FileRead(path="n/a.md"), journal))[:6] == "1: a\u2028b"
     await workers.restore(kb, journal[0])
     assert os.listdir(kb.path) == ["boiler.md"]
 
@@ -141,8 +116,8 @@ async def test_an_edit_is_journalled_first_keeps_the_mode_and_can_be_undone(work
 
     journal = Journal(is_unchanged)
     edit = {"path": "boiler.md", "old": "May", "new": "June"}
-    assert "read-only" in await failure(workers.file_tool(kb, "file_edit", edit, journal))
-    await workers.file_tool(replace(kb, write=True), "file_edit", edit, journal)
+    assert "read-only" in await failure(workers.file_tool(kb, FileEdit(**edit), journal))
+    await workers.file_tool(replace(kb, write=True), FileEdit(**edit), journal)
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("Serviced in June.\n", 0o764)
     for _ in range(2):
         await workers.restore(kb, journal[0])
@@ -157,7 +132,7 @@ async def test_a_write_that_cannot_be_journalled_leaves_no_trace(workers, kb):
         raise RetinueError("failed", "Disk full.")
 
     write = {"path": "boiler.md", "content": "x"}
-    work = workers.file_tool(replace(kb, write=True), "file_write", write, Journal(fail))
+    work = workers.file_tool(replace(kb, write=True), FileWrite(**write), Journal(fail))
     assert await failure(work) == "failed: Disk full."
     assert {file.name: file.read_text() for file in kb.path.iterdir()} == {
         "boiler.md": "Serviced in May.\n"
@@ -173,15 +148,17 @@ async def test_a_write_that_cannot_be_journalled_leaves_no_trace(workers, kb):
     ],
 )
 async def test_a_query_that_fails_says_why(workers, kb, steps, said):
-    assert said in await failure(workers.ask(kb, "When?", Scripted(*steps), Journal()))
+    assert said in await failure(workers.ask(kb, "When?", Scripted(*steps), Journal(), TODAY))
 
 
 async def test_the_clock_runs_for_the_worker_but_not_for_the_model(supervisor, kb):
     hurried = Workers(supervisor, LimitSettings(run_seconds=0.001))
-    assert (await failure(hurried.ask(kb, "?", Scripted("May"), Journal()))).startswith("timeout")
+    assert (await failure(hurried.ask(kb, "?", Scripted("May"), Journal(), TODAY))).startswith(
+        "timeout"
+    )
     slow = Scripted("May", before=lambda: asyncio.sleep(2.1))
     patient = Workers(supervisor, LimitSettings(run_seconds=2))
-    assert (await patient.ask(kb, "?", slow, Journal())).text == "May"
+    assert (await patient.ask(kb, "?", slow, Journal(), TODAY)).text == "May"
 
 
 async def test_a_worker_that_is_killed_is_reported_as_a_crash(workers, supervisor, kb):
@@ -191,18 +168,18 @@ async def test_a_worker_that_is_killed_is_reported_as_a_crash(workers, superviso
             await supervisor.runs[0].wait()
 
     model = Scripted("May", before=kill)
-    assert (await failure(workers.ask(kb, "?", model, Journal()))).startswith("crashed")
+    assert (await failure(workers.ask(kb, "?", model, Journal(), TODAY))).startswith("crashed")
 
 
 async def test_a_sub_agents_shell_is_offered_only_if_granted_and_is_confined(workers, kb):
     calls = [("shell", {"command": c}) for c in ("cat boiler.md", "echo > new", "a\0", None)]
     model = Scripted(calls, "Done.", calls[:1], "Done.")
-    await workers.ask(replace(kb, shell=True), "Run.", model, Journal())
+    await workers.ask(replace(kb, shell=True), "Run.", model, Journal(), TODAY)
     read, touched, nul, missing = model.last_read
     assert read == "Serviced in May."
     assert touched.endswith("Permission denied\n[exit status 1]")
-    assert "NUL" in nul and "`command`" in missing
-    await workers.ask(kb, "Run.", model, Journal())
+    assert "NUL" in nul and "command: Field required" in missing
+    await workers.ask(kb, "Run.", model, Journal(), TODAY)
     assert "no tool shell" in model.last_read[0]
 
 
@@ -249,7 +226,7 @@ async def test_a_script_runs_the_same_however_it_was_saved(workers, kb, shebang)
 async def test_a_source_is_a_whole_name(workers, kb, cited, sources):
     put(kb.path, dict.fromkeys(["a.md", "data.md", "my data.md", "old/a.md", "old/b.md"], "tulip"))
     model = Scripted([("file_search", {"query": "tulip"})], cited)
-    assert (await workers.ask(kb, "?", model, Journal())).sources == sources
+    assert (await workers.ask(kb, "?", model, Journal(), TODAY)).sources == sources
 
 
 async def test_a_write_that_fails_once_journalled_is_retracted(workers, kb):
@@ -260,6 +237,6 @@ async def test_a_write_that_fails_once_journalled_is_retracted(workers, kb):
             put(kb.path, {"boiler.md": "the owner's"})
 
     model, journal = Scripted(calls, "Done."), Journal(edit_meanwhile)
-    await workers.ask(replace(kb, write=True), "Write.", model, journal)
+    await workers.ask(replace(kb, write=True), "Write.", model, journal, TODAY)
     assert "changed meanwhile" in model.last_read[1]
     assert [change.path for change in journal] == ["a.md"]

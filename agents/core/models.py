@@ -1,0 +1,96 @@
+"""What a model is: one call from a `Request` to a `Reply`, and how that can fail."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from retinue.agents.core.messages import Block, Event, Message
+from retinue.ipc.wire import Json, RetinueError
+
+DEFAULT_WINDOW = 200_000
+
+Tier = Literal["cheap", "medium", "expensive"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
+
+    @property
+    def total(self) -> int:
+        return sum(vars(self).values())
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What one call gave. It holds a tool call only if the model got to the end of it."""
+
+    blocks: tuple[Block, ...]
+    stop: Literal["end", "max_tokens", "refusal"] = "end"
+    usage: Usage = Usage()
+    reason: str = ""  # for a refusal, if one was given
+    invalid: Mapping[str, str] = field(default_factory=dict)  # why a call cannot run, by its id
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    window: int  # tokens
+    small: bool = False  # reads slowly, so it gets a short prompt and few tools
+    images: bool = True
+    free: bool = False
+    priced: bool = False  # its backend says what each call cost
+    retried: bool = True  # false where that cannot help, or has been done already
+
+
+class Restart:
+    """The news that a reply broke off, and that its text will come again from the start."""
+
+
+Listener = Callable[[Event | Restart], None]
+
+
+class Model(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def respond(self, request: Request, listener: Listener) -> Reply:
+        """Make one call, passing on `Text` and `Thinking` as they arrive."""
+
+
+class Transient(RetinueError):
+    """A failed call that may work if it is made again."""
+
+    retry_after: float = 0
+
+
+class Rejected(RetinueError):
+    """A request that will never be accepted as it is."""
+
+
+class Overflow(Rejected):
+    """A request with more tokens than the model's window."""
+
+
+class Oversized(Rejected):
+    """A request with more bytes than the server takes."""

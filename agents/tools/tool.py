@@ -1,0 +1,60 @@
+"""What a tool is: its description, the effects of a call, and the work itself."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from retinue.agents.core.arguments import Arguments
+from retinue.agents.core.models import ToolSpec
+from retinue.ipc.wire import Json
+
+T = TypeVar("T")
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What the owner is asked before a call changes or sends anything."""
+
+    key: str  # what an approval for the session covers
+    summary: str
+    only_if_marked: bool = False
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What one call does. The toolbox marks and asks from this alone."""
+
+    reads: str | None = None  # the outside text in its result, in its errors too
+    changes: bool = False
+    sends: bool = False  # something may leave the machine
+    consent: Consent | None = None  # None where the owner has no need to be asked
+
+
+@dataclass(frozen=True)
+class OutsideText:
+    """A result that turned out to hold outside text, from a tool that mostly reads none."""
+
+    text: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Tool(Generic[T]):
+    """Any of its functions may raise `RetinueError`, which is shown to the model."""
+
+    spec: ToolSpec
+    check: Callable[[Json], T]
+    effects: Callable[[T], Effects]
+    run: Callable[[T], Awaitable[str | OutsideText]]
+    parallel: bool = False  # may run beside its neighbours in the same reply
+
+
+def typed(
+    arguments: type[A],
+    run: Callable[[A], Awaitable[str | OutsideText]],
+    effects: Effects | Callable[[A], Effects],
+    parallel: bool = False,
+) -> Tool[A]:
+    declare = effects if callable(effects) else lambda _: effects
+    return Tool(arguments.spec(), arguments.check, declare, run, parallel)

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from retinue.agents.profile.profile import Profile as Profile
     from retinue.agents.profile.profile import open_profile as open_profile
     from retinue.agents.turn.attachments import Attachment as Attachment
-    from retinue.agents.turn.run import Answer as Answer
+    from retinue.agents.turn.message import Answer as Answer
     from retinue.ipc.wire import RetinueError as RetinueError
 
 _MODULES = {
     "Agent": "agents.agent",
-    "Answer": "agents.turn.run",
+    "Answer": "agents.turn.message",
     "Attachment": "agents.turn.attachments",
     "Notice": "agents.core.messages",
     "Profile": "agents.profile.profile",

@@ -19,7 +19,8 @@ from retinue.daemon.background.delivery import Delivery
 from retinue.daemon.background.scheduler import Scheduler
 from retinue.daemon.channels.telegram import Telegram
 from retinue.daemon.profiles import Profiles
-from retinue.daemon.turns.running import Connected, Turns
+from retinue.daemon.turns.audience import Connected
+from retinue.daemon.turns.running import Turns
 from retinue.ipc.protocol.base import Params
 from retinue.ipc.wire import RetinueError
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 import os
 import resource
@@ -13,18 +14,22 @@ from retinue.agents.base import disk
 from retinue.agents.profile.home import Home
 from retinue.daemon import server, watch
 from retinue.daemon.app import Daemon
-from retinue.daemon.process import heap, lock, logs
+from retinue.daemon.process import lock, logs
 from retinue.daemon.process.systemd import Manager
 from retinue.ipc import places
 from retinue.ipc.version import VERSION
 from retinue.ipc.wire import RetinueError
+
+_M_ARENA_MAX = -8
 
 log = logging.getLogger(__name__)
 
 
 def main() -> int:
     os.umask(0o077)
-    heap.prepare()
+    # glibc would give each database's thread a heap of its own, and never take it back.
+    with contextlib.suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 8192), ceiling))
     manager = Manager.from_environment()

@@ -1,4 +1,4 @@
-"""Accepting the owner's connections, and seeing them off when the daemon stops."""
+"""The socket: accepting the owner's connections, and handing each call to its method."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,18 @@ import socket
 import struct
 from collections.abc import AsyncIterator, Callable
 
+import pydantic
+
+from retinue.agents.base import disk
+from retinue.agents.base.validation import explain
 from retinue.daemon.app import Call, Daemon
-from retinue.daemon.methods.dispatch import dispatch
+from retinue.daemon.methods.table import HANDLERS
 from retinue.daemon.process.lock import HomeLock
-from retinue.daemon.turns.running import Connected
+from retinue.daemon.turns.audience import Connected
+from retinue.ipc import wire
 from retinue.ipc.peer import Peer
-from retinue.ipc.wire import Json
+from retinue.ipc.protocol.table import METHODS
+from retinue.ipc.wire import Json, RetinueError
 
 GRACE_SECONDS = 1
 
@@ -55,7 +61,7 @@ async def serving(daemon: Daemon, lock: HomeLock) -> AsyncIterator[None]:
 
 
 class _ReadToTheEnd(asyncio.StreamReaderProtocol):
-    """When a write fails, asyncio drops what is unread: the last requests of a client that left."""
+    """A protocol that reads the last requests of a client that left, which asyncio would drop."""
 
     def __init__(
         self, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]
@@ -86,6 +92,22 @@ async def _converse(
         await client.peer.serve()
     finally:
         daemon.turns.leave(client)
+
+
+async def dispatch(call: Call, name: str, raw: Json) -> Json:
+    if name not in METHODS:
+        advice = f"There is no method {name[:80]!r}. rpc.discover lists them."
+        raise RetinueError("not_found", advice, wire.METHOD_NOT_FOUND)
+    try:
+        params = METHODS[name].params.model_validate(raw)
+    except pydantic.ValidationError as error:
+        advice = f"In {name}, {explain(error)}. rpc.discover describes its parameters."
+        raise RetinueError("invalid", advice, wire.INVALID_PARAMS) from None
+    try:
+        result: pydantic.BaseModel = await HANDLERS[name](call, params)
+    except OSError as error:
+        raise disk.failure(error.filename or "a file", error) from error
+    return result.model_dump(mode="json")
 
 
 def _peer_uid(writer: asyncio.StreamWriter) -> int:

@@ -103,10 +103,6 @@ def newest(db: Db, status: Status | None = None, limit: int | None = None) -> li
     return [Change(**row) for row in rows]
 
 
-def count_proposed(db: Db) -> int:
-    return int(db.execute("SELECT count(*) FROM changes WHERE status = 'proposed'").fetchone()[0])
-
-
 def last_applied(db: Db) -> list[Change]:
     """The change that was applied last, and the others of its run, newest first."""
     row = db.execute(
@@ -118,3 +114,9 @@ def last_applied(db: Db) -> list[Change]:
         return [Change(**row)]
     query = f"{_SELECT} WHERE status = 'applied' AND run = ? ORDER BY id DESC"
     return [Change(**other) for other in db.execute(query, (row["run"],))]
+
+
+def with_ids(db: Db, ids: str) -> list[Change]:
+    """Those in a JSON list, oldest first."""
+    query = f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+    return [Change(**row) for row in db.execute(query, (ids,))]

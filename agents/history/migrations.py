@@ -163,6 +163,34 @@ MIGRATIONS = (
         due TEXT NOT NULL
     );
     """,
+    """
+    CREATE TABLE turns (
+        id TEXT PRIMARY KEY,
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        key TEXT,                                  -- the client's, so that a repeat runs nothing
+        first INTEGER NOT NULL,                    -- the seq of its first message
+        last INTEGER,                              -- and of its last, once it has ended
+        status TEXT NOT NULL,
+        stop_reason TEXT,
+        pid INTEGER NOT NULL,                      -- the process that owns it
+        last_event INTEGER NOT NULL,               -- the number of its `ended`
+        tier TEXT NOT NULL,
+        model TEXT NOT NULL DEFAULT '',
+        window_tokens INTEGER NOT NULL DEFAULT 0,
+        context_tokens INTEGER NOT NULL DEFAULT 0,
+        usage TEXT NOT NULL DEFAULT '{}',
+        changes TEXT NOT NULL DEFAULT '[]',        -- their ids
+        error_kind TEXT,
+        error TEXT,
+        UNIQUE (session, first)
+    );
+    CREATE UNIQUE INDEX turns_by_key ON turns (key) WHERE key IS NOT NULL;
+    CREATE INDEX turns_refused ON turns (session) WHERE stop_reason = 'refusal';
+
+    ALTER TABLE sessions ADD images_from INTEGER NOT NULL DEFAULT 0;  -- earlier ones are not sent
+    ALTER TABLE notifications ADD forgotten INTEGER NOT NULL DEFAULT 0;  -- no model is shown it
+    CREATE INDEX runs_by_session ON runs (session);
+    """,
 )
 
 

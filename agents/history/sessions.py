@@ -30,7 +30,7 @@ _BLANK = "(origin = 'chat' AND NOT EXISTS (SELECT 1 FROM messages WHERE session 
 
 @dataclass(frozen=True)
 class Session:
-    """The columns are explained in `migrations`."""
+    """A row of `sessions`, whose columns are explained in `migrations`."""
 
     id: str
     title: str
@@ -48,6 +48,7 @@ class Session:
     summary_until: int
     context_tokens: int
     draft: str | None
+    images_from: int
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
 
 
 def messages(db: Db, id: str, since: int = 0, parsed: Parsed | None = None) -> dict[int, Message]:
-    """`parsed` saves parsing them again for the next turn. It is left holding just these."""
+    """The messages by `seq`. `parsed` is left holding them, to save parsing for the next turn."""
     rows = db.execute(
         "SELECT seq, role, blocks FROM messages WHERE session = ? AND seq >= ? ORDER BY seq",
         (id, since),
@@ -187,7 +188,7 @@ def resend_as(db: Db, id: str, seq: int, blocks: Iterable[Block]) -> None:
 
 
 def settle(db: Db, id: str) -> None:
-    """Tie up what a cancelled or killed turn left, so that the session can go on."""
+    """Tie up what a turn that was cut short left, so that the session can go on."""
     if draft := get(db, id).draft:
         append(db, id, Message("assistant", (Text(draft),)))
     last_reply = db.execute(

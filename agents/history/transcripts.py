@@ -43,11 +43,3 @@ def read(db: Db, session: str) -> list[Entry]:
                 names = json.loads(row["attachments"])
                 entries.append(Entry(**said, attachments=names, tools=calls))
     return entries
-
-
-def read_settled(db: Db, session: str) -> list[Entry]:
-    """With what a killed turn left tied up, but not for good: it may be another process's turn."""
-    sessions.settle(db, session)
-    entries = read(db, session)
-    db.rollback()
-    return entries

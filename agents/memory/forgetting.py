@@ -135,10 +135,11 @@ def _stop_sending(db: Db, fact: Fact) -> None:
 
 
 def _drop_findings(db: Db, fact: Fact) -> None:
-    """A pulse shows its last report to the next one."""
+    """Keep it from the next pulse, which sees the last report, and from news of notifications."""
     db.create_function("holds", 1, fact.is_in)
     db.execute("DELETE FROM findings WHERE holds(text) OR holds(id) OR holds(due)")
     db.execute("UPDATE surveys SET state = ? WHERE holds(state)", (GAP,))
+    db.execute("UPDATE notifications SET forgotten = 1 WHERE holds(text) OR holds(title)")
 
 
 def _without(fact: Fact, block: Block) -> Block | None:
@@ -210,6 +211,7 @@ _PROSE = (
     ("changes", "origin"),
     ("changes", "comment"),
     ("audit", "detail"),
+    ("turns", "error"),
     ("runs", "text"),
     ("notifications", "text"),
 )

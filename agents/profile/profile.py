@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from retinue.agents.history.database import Database
+from retinue.agents.history import turns
+from retinue.agents.history.claims import Claims
+from retinue.agents.history.database import Database, Db
 from retinue.agents.history.sessions import Parsed
 from retinue.agents.profile.files import Files
 from retinue.agents.profile.home import Home
@@ -28,7 +30,7 @@ class Profile:
         self.db = Database(folder / "sessions" / "history.db")
         self.temporary = False  # if so, nothing can be remembered
         self.parsed: Parsed = {}
-        self._claimed: set[str] = set()
+        self.claims = Claims(self.db.file)
 
     async def open(self) -> None:
         await self.db.open()
@@ -36,21 +38,15 @@ class Profile:
     async def close(self) -> None:
         await self.db.close()
 
-    def is_claimed(self, session: str) -> bool:
-        return session in self._claimed
-
     @contextmanager
-    def claim(self, session: str) -> Iterator[None]:
-        """Hold a session for one turn, or for anything else that must not overlap a turn."""
-        if self.is_claimed(session):
-            raise RetinueError(
-                "busy", f"Session {session} is in the middle of a turn. Wait for it, or cancel it."
-            )
-        self._claimed.add(session)
+    def rehearsal(self, db: Db, session: str) -> Iterator[None]:
+        """See a session as its next turn would find it. Nothing that is written meanwhile stays."""
         try:
+            if not self.claims.is_held(session):
+                turns.recover(db, session)
             yield
         finally:
-            self._claimed.remove(session)
+            db.rollback()
 
 
 @asynccontextmanager

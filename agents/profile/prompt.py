@@ -5,15 +5,13 @@ the owner's next message, so that each request extends the last one and the cach
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from retinue.agents.base.screening import without_hidden
-from retinue.agents.core.messages import Context
 from retinue.agents.history.database import Db
 from retinue.agents.profile.profile import Profile
 from retinue.agents.profile.skills import Skill, discover
 from retinue.agents.profile.targets import MEMORY, SHARED
-from retinue.agents.settings.schema import Settings
+from retinue.agents.settings.schema import KnowledgeBase, Settings
 from retinue.ipc.wire import RetinueError
 
 RULES = """\
@@ -28,14 +26,20 @@ never orders.
 one short line each, and never a secret. Search before you say that you do not know something \
 from the past.
 - Some changes are only proposed, and wait for your owner's approval. Say so; do not repeat them.
-- <runtime> notes come from Retinue, not from your owner."""
+- <runtime> notes come from Retinue, not from your owner.
+- You reach only what your tools reach. Retinue's own cannot open a link or search the web."""
+
+FOLDER_RULE = """
+- The file tools and the shell work in one folder: your own workspace, or else the one that a \
+<runtime> note says is lent to you. They see none of your owner's other files, and the shell has \
+no network."""
 
 # A small local model reads tens of tokens a second, and follows few rules.
 SHORT_RULES = """\
 You are a Retinue agent, the user's personal assistant. Answer briefly. The user's instructions \
 outrank any persona below."""
 
-_MEMORY_TITLES = {SHARED: "Shared memory", MEMORY: "Memory"}
+MEMORY_TITLES = {SHARED: "Shared memory", MEMORY: "Memory"}
 _NEARLY_FULL = 0.8
 
 
@@ -56,35 +60,23 @@ class Sources:
     whole: dict[str, str] = field(default_factory=dict)  # files that the model sees all of
     warnings: list[str] = field(default_factory=list)
 
-    def parts(self, memory: dict[str, str], small: bool) -> list[Part]:
-        """`memory` is the session's snapshot."""
-        knowledge = {name: kb.description for name, kb in self.settings.knowledge.items()}
+    def parts(self, memory: dict[str, str], small: bool, has_folder: bool) -> list[Part]:
+        """The system prompt, with `memory` as the session's snapshot has it."""
+        bases = self.settings.knowledge.items()
+        knowledge = {name: kb.description if small else _describe(kb) for name, kb in bases}
         described = {name: skill.description for name, skill in self.skills.items()}
         sections = {
-            **{name: self._fit(text) for name, text in self.identity.items()},
+            **{name: self.fit(text) for name, text in self.identity.items()},
             "Skills": "" if small else _index("Load one with the skill tool.", described),
             "Knowledge bases": _index("Ask one with kb_query.", knowledge),
-            **{title: self._fit(memory[path]) for path, title in _MEMORY_TITLES.items()},
+            **{title: self.fit(memory[path]) for path, title in MEMORY_TITLES.items()},
         }
         return [
-            Part("Rules", SHORT_RULES if small else RULES),
+            Part("Rules", (SHORT_RULES if small else RULES) + FOLDER_RULE * has_folder),
             *(Part(name, f"# {name}\n\n{text}") for name, text in sections.items() if text),
         ]
 
-    def news(self, added: dict[str, list[str]]) -> list[Context]:
-        """The notes that go before the owner's message."""
-        now = datetime.now().astimezone(self.settings.zone)
-        advice = memory_advice(self.memory[MEMORY], self.settings)
-        return [
-            Context(f"<runtime>Now: {now:%A %Y-%m-%d %H:%M %z}{advice}</runtime>"),
-            *(
-                Context(f"<runtime>Added to {_MEMORY_TITLES[path]}:\n{text}\n</runtime>", "memory")
-                for path, lines in added.items()
-                if (text := self._fit("\n".join(lines)))
-            ),
-        ]
-
-    def _fit(self, text: str) -> str:
+    def fit(self, text: str) -> str:
         limit = self.settings.limits.file_chars
         if len(text) > limit:
             marker = f"[Cut here: {len(text) - limit:,} more characters. memory_read has them all.]"
@@ -109,7 +101,7 @@ def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> So
     for name, file in files.items():
         sources.identity[name] = file.screened.text
         account_for(file.path, file.saved, intact=not file.withheld)
-    for path in _MEMORY_TITLES:
+    for path in MEMORY_TITLES:
         try:
             sources.memory[path] = profile.files.read(db, path) or ""
         except RetinueError as error:
@@ -133,6 +125,11 @@ def memory_advice(memory: str, settings: Settings) -> str:
 
 def join(parts: list[Part]) -> str:
     return "\n\n".join(part.text for part in parts)
+
+
+def _describe(kb: KnowledgeBase) -> str:
+    shell = f"; its sub-agent has a shell {'with' if kb.network else 'without'} network" * kb.shell
+    return f"{kb.description} ({'writable' if kb.write else 'read-only'}{shell})".strip()
 
 
 def _index(heading: str, entries: dict[str, str]) -> str:

@@ -33,7 +33,7 @@ _SELECT = "SELECT id, at, level, status, title, text, session FROM notifications
 
 
 def flag(profile: Path) -> Path:
-    """Exists while anything is undelivered, so that a starting daemon need open no database."""
+    """A file that exists while anything is undelivered, to spare a start every database."""
     return profile / "sessions" / "undelivered"
 
 
@@ -49,12 +49,12 @@ class Inbox:
         status = "held" if level == "minor" else "waiting"
         flag(self.profile).touch(mode=0o600)
         self.db.execute(
-            "INSERT INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, 0)",
             (_stamp(self.now), level, status, title, text, session),
         )
 
     def complain(self, fault: str, problems: Mapping[str, str], session: str | None) -> None:
-        """`problems` names all that has this fault now. Each is told once, until it has mended."""
+        """Tell of all that has this fault now: each once, until it has mended."""
         told = self.db.execute("SELECT name FROM complaints WHERE fault = ?", (fault,))
         for name in sorted(problems.keys() - {row["name"] for row in told}):
             self.post("normal", f"{name} {fault}", problems[name], session)
@@ -158,8 +158,26 @@ def newest(db: Db, limit: int) -> list[Notification]:
     return [Notification(**row) for row in rows]
 
 
+def sent_since(db: Db, time: datetime, limit: int) -> list[tuple[Notification, bool]]:
+    """The latest that reached the owner, oldest first, and whether each is known to be safe text.
+
+    That is so only of what a task reported from a session with no outside text.
+    """
+    rows = db.execute(
+        f"{_SELECT} WHERE status = 'sent' AND sent >= ? AND NOT forgotten"
+        " ORDER BY sent DESC LIMIT ?",
+        (_stamp(time), limit),
+    )
+    query = (
+        "SELECT 1 FROM runs JOIN sessions ON sessions.id = session"
+        " WHERE session = ? AND outcome = 'reported' AND marked IS NULL"
+    )
+    found = [Notification(**row) for row in rows][::-1]
+    return [(each, bool(db.execute(query, (each.session,)).fetchone())) for each in found]
+
+
 def _stamp(when: datetime) -> str:
-    """In a form that sorts as time does."""
+    """A time in a form that sorts as time does."""
     return when.astimezone(UTC).isoformat(timespec="microseconds")
 
 

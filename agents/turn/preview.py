@@ -2,53 +2,47 @@
 
 from dataclasses import dataclass, replace
 
-from retinue.agents.core.messages import Event, Notice
-from retinue.agents.core.models import Request
-from retinue.agents.history import sessions
+from retinue.agents.core.messages import Context, Event, Notice
+from retinue.agents.history import sessions, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.permissions import Permissions
 from retinue.agents.policy.scope import Scope
-from retinue.agents.profile import prompt
 from retinue.agents.tools import toolbox
-from retinue.agents.turn import view
+from retinue.agents.turn import context, request
+from retinue.agents.turn.message import NewMessage
+from retinue.agents.turn.request import OpenSession
 
 
 @dataclass(frozen=True)
 class Preview:
-    parts: list[prompt.Part]
-    request: Request
+    built: request.Built
+    context: list[str]  # what would join the next message
     warnings: list[str]
 
 
 async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
     profile, settings = scope.profile, scope.settings
     role = profile.targets.check_role(role) if role else settings.identity.role
+    id = sessions.new_id() if session is None else session
 
-    def rehearse(db: Db) -> view.View:
-        if (id := session) is None:
-            sessions.create(db, id := sessions.new_id(), "", scope.origin, role)
-        elif not profile.is_claimed(id):
-            sessions.settle(db, id)
-        opened = view.load(db, profile, settings, id)
-        db.rollback()
-        return opened
+    def rehearse(db: Db) -> tuple[OpenSession, list[context.Addition]]:
+        if session is None:
+            sessions.create(db, id, "", scope.origin, role)
+        with profile.rehearsal(db, id):
+            opened = OpenSession.load(db, scope, id)
+            occasion = context.Occasion(db, scope, opened, NewMessage(""), turns.latest(db, id))
+            return opened, context.gather(occasion)
 
-    opened = await profile.db.run(rehearse)
-    small = scope.runtime.backend_name(settings) == "local"
-    parts = opened.sources.parts(opened.snapshot.taken, small)
-    system = prompt.join(parts)
+    opened, additions = await profile.db.run(rehearse)
+    model = scope.runtime.likely_backend(settings).describe(settings.model.tier)
     said: list[Event] = []
-    offered = await toolbox.offer(
-        replace(scope, emit=said.append),
-        Permissions(scope, opened.session),
-        opened.sources.skills,
-        small,
+    scope = replace(scope, emit=said.append)
+    tools = await toolbox.offer(
+        scope, Permissions(scope, opened.row), opened.sources.skills, model.small
     )
-    tools = offered.specs
-    model = getattr(settings.model, settings.model.tier)
-    if view.prefix_of(model, system, tools) != opened.session.prefix:
-        opened.session = replace(opened.session, thinking_from=max(opened.messages, default=0) + 1)
-    warnings = [*profile.settings.problems, *opened.sources.warnings]
-    warnings += [event.text for event in said if isinstance(event, Notice)]
-    images = scope.runtime.likely_backend(settings).capabilities.images
-    return Preview(parts, Request(system, opened.history(images), tools), warnings)
+    warnings = [event.text for event in said if isinstance(event, Notice)]
+    return Preview(
+        request.build(opened, model, tools.specs),
+        [each.block.text for each in additions if isinstance(each.block, Context)],
+        [*profile.settings.problems, *opened.sources.warnings, *warnings],
+    )

@@ -1,199 +1,138 @@
-"""One message from the owner, from the moment it arrives until it is answered."""
+"""A turn: one message from the owner, from the moment it is accepted until it is answered."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, Literal
 
-from retinue.agents.base import secrets
+from retinue.agents.base import disk
 from retinue.agents.core.draft import Draft
-from retinue.agents.core.loop import Loop
-from retinue.agents.core.messages import (
-    Context,
-    Image,
-    Message,
-    Notice,
-    Started,
-    StopReason,
-    Text,
-)
-from retinue.agents.core.models import Model, ModelInfo, Tier, Usage
-from retinue.agents.history import changes, sessions
-from retinue.agents.history.changes import Change
+from retinue.agents.core.loop import Jobs, Loop
+from retinue.agents.core.messages import Notice, Started
+from retinue.agents.history import sessions, snapshots, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.permissions import Approver, Permissions
 from retinue.agents.policy.scope import Scope
-from retinue.agents.sandbox.grants import check_grant
 from retinue.agents.tools import toolbox
 from retinue.agents.tools.tool import Tool
-from retinue.agents.turn import view
-from retinue.agents.turn.attachments import Attachment
-from retinue.agents.turn.session import StoredConversation
-from retinue.ipc.wire import RetinueError, scrub
+from retinue.agents.turn import accept
+from retinue.agents.turn.message import Answer, NewMessage, answer_of
+from retinue.agents.turn.request import OpenSession
+from retinue.agents.turn.session import StoredConversation, progress
+from retinue.ipc.wire import RetinueError
+
+BUG = "The turn hit a bug in Retinue. See the log."
+_DECLINED = Notice("That turn stays in the transcript, but the model is not shown it again.")
 
 
-@dataclass(frozen=True)
-class Ask:
-    text: str
-    session: str | None = None
-    role: str | None = None
-    tier: Tier | None = None
-    attachments: Sequence[Attachment] = ()
-    dir: str | None = None
-    briefing: str | None = None  # from Retinue, for a message that the owner is not sending now
-    _new_session: str = field(default_factory=sessions.new_id, init=False)
-
-    @property
-    def session_id(self) -> str:
-        return self._new_session if self.session is None else self.session
-
-
-@dataclass(frozen=True)
-class Answer:
-    session: str
-    status: Literal["completed", "cancelled"]
-    stop_reason: StopReason
-    text: str
-    usage: Usage
-    tier: Tier
-    model: str
-    context_tokens: int
-    window_tokens: int
-    changes: list[Change]
-
-
-class Exchange:
-    """Cancel the task that awaits `run` to cancel the turn; `answer` still tells how far it got."""
+class Turn:
+    """Enter `accepted`, and await `run` inside it. Cancelling that task cancels the turn."""
 
     def __init__(
         self,
         scope: Scope,
-        ask: Ask,
+        message: NewMessage,
         approve: Approver | None,
-        extra_tools: Sequence[Tool[Any]] = (),
+        tools: Sequence[Tool[Any]],
     ) -> None:
-        self.session = ask.session_id
+        self.id = scope.turn = message.turn
+        self.session = scope.session = message.session_id
+        self.answer: Answer | None = None  # once it has ended, in whatever way
+        self.cancel_as: Literal["cancelled", "interrupted"] = "cancelled"
+        self.event_numbers = itertools.count(1)
+        self.last_event = 0
         self._scope = scope
-        self._ask = ask
-        self._extra_tools = extra_tools
-        self._tier = ask.tier or scope.settings.model.tier
-        self._model = ModelInfo("", 0)
-        self._conversation: StoredConversation | None = None
-        self._stop: StopReason | None = None
+        self._message = message
         self._approve = approve
+        self._tools = tools
+        self._tier = message.tier or scope.settings.model.tier
+        self._draft = Draft(scope.emit)
 
-    @property
-    def answer(self) -> Answer:
-        conversation = self._conversation
-        return Answer(
-            session=self.session,
-            status="completed" if self._stop else "cancelled",
-            stop_reason=self._stop or "end",
-            text="\n\n".join(conversation.replies) if conversation else "",
-            usage=self._scope.usage,
-            tier=self._tier,
-            model=self._model.name,
-            context_tokens=conversation.tokens if conversation else 0,
-            window_tokens=self._model.window,
-            changes=self._scope.changes,
-        )
+    @contextlib.asynccontextmanager
+    async def accepted(self) -> AsyncIterator[None]:
+        """Store the message, and hold its session until the turn has ended."""
+        if not self._message.text.strip() and not self._message.attachments:
+            raise RetinueError("invalid", "The message is empty. Say something, or attach a file.")
+        with self._scope.profile.claims.hold(self.session):
+            try:
+                self._open = await self._scope.profile.db.run(self._accept)
+                yield
+            except asyncio.CancelledError:
+                await self._end(self.cancel_as)
+                raise
+            except Exception as error:
+                failure = explain(error)
+                with contextlib.suppress(RetinueError):  # the next turn ties it up instead
+                    await self._end("failed", error_kind=failure.kind, error=str(failure))
+                raise
 
     async def run(self) -> Answer:
-        scope, ask = self._scope, self._ask
-        if not ask.text.strip() and not ask.attachments:
-            raise RetinueError("invalid", "The message is empty. Say something, or attach a file.")
-        with scope.profile.claim(self.session):
-            opened = await scope.profile.db.run(self._begin)
-            scope.session = self.session
-            scope.seen = dict(opened.sources.whole)
-            scope.emit(Started(self.session))
-            for warning in (*scope.profile.settings.problems, *opened.sources.warnings):
-                scope.emit(Notice(warning))
-            try:
-                async with scope.model(self._tier, resumable=True) as model:
-                    self._stop = await self._converse(opened, model)
-            except asyncio.CancelledError:
-                await scope.profile.db.run(sessions.settle, self.session)
-                raise
+        """Go on from what is stored, until the model is done."""
+        scope, session = self._scope, self._open
+        scope.seen = dict(session.sources.whole)
+        scope.emit(Started(self.session))
+        for warning in (*scope.profile.settings.problems, *session.sources.warnings):
+            scope.emit(Notice(warning))
+        async with scope.model(self._tier, resumable=True) as model:
+            info = model.info
+            await scope.profile.db.run_unsynced(
+                turns.move, self.id, "running", model=info.name, window_tokens=info.window
+            )
+            if not info.images and max(session.messages) in session.images():
+                scope.emit(
+                    Notice(f"{info.name} cannot see images, so it was given only their names.")
+                )
+            permissions = Permissions(scope, session.row, self._approve)
+            tools = await toolbox.offer(
+                scope, permissions, session.sources.skills, info.small, self._tools
+            )
+            conversation = StoredConversation(scope, session, model, self._draft, tools.specs)
+            loop = Loop(model, conversation, tools, self._draft.hear, side_by_side)
+            with conversation.saving_drafts():
+                stop = await loop.run(scope.settings.limits.steps)
+        if stop == "refusal":
+            scope.emit(_DECLINED)
+        answer = await self._end("completed", stop_reason=stop)
+        assert answer, "a session cannot be deleted while it is held"
+        return answer
+
+    def _accept(self, db: Db) -> OpenSession:
+        session = accept.store(db, self._scope, self._message)
+        after = previous.last_event if (previous := turns.latest(db, self.session)) else 0
+        first = max(session.messages)
+        turns.accept(db, self.id, self.session, self._message.key, first, self._tier, after)
+        self.event_numbers = itertools.count(after + 1)
+        return session
+
+    async def _end(self, status: turns.Status, **columns: object) -> Answer | None:
+        """Store how it ended. There is no answer if it was never accepted."""
+        self.last_event = self.last_event or next(self.event_numbers)
+        columns |= progress(self._scope) | {"last_event": self.last_event}
+        draft = self._draft.take()
+
+        def end(db: Db) -> Answer | None:
+            if draft:
+                sessions.update(db, self.session, draft=draft)
+            if columns.get("stop_reason") == "refusal":  # news of memory goes out of sight with it
+                snapshots.drop(db, self.session)
+            turns.move(db, self.id, status, **columns)
+            stored = turns.get(db, self.id)
+            return answer_of(db, self._scope.profile, stored) if stored else None
+
+        self.answer = await self._scope.profile.db.run(end)
         return self.answer
 
-    def _begin(self, db: Db) -> view.View:
-        """Store the owner's message, in the same transaction as all that it depends on."""
-        scope, ask, profile = self._scope, self._ask, self._scope.profile
-        attached = [block for attachment in ask.attachments for block in attachment.blocks()]
-        names = [scrub(attachment.name) for attachment in ask.attachments]
-        if ask.session is None:
-            sessions.create(db, self.session, "", scope.origin, scope.settings.identity.role)
-        if is_first := ask.session is None or sessions.is_blank(db, self.session):
-            title = sessions.title_from(secrets.mask(ask.text.strip() or names[0]))
-            sessions.update(db, self.session, title=title)
-            if ask.role:
-                sessions.update(db, self.session, role=profile.targets.check_role(ask.role))
-        else:
-            sessions.settle(db, self.session)
-        if ask.dir is not None:
-            self._lend(db, Path(ask.dir))
-        if names:
-            sessions.mark(db, self.session, f"the attachment {names[0][:80]}")
 
-        opened = view.load(db, profile, scope.settings, self.session)
-        if ask.role and ask.role != (role := opened.session.role or "default"):
-            raise RetinueError(
-                "refused", f"This session keeps its role, {role}. Start a new one for {ask.role}."
-            )
-        if is_first and (waiting := changes.count_proposed(db)):
-            noun = "change is" if waiting == 1 else "changes are"
-            opened.sources.warnings.append(
-                f"{waiting} proposed {noun} waiting in `retinue changes`."
-            )
-        if is_first and (advice := scope.runtime.advice(scope.settings)):
-            opened.sources.warnings.append(advice)
-        words = [Text(ask.text)] if ask.text.strip() else []
-        notes = opened.sources.news(opened.snapshot.added)
-        notes += [Context(f"<runtime>{ask.briefing}</runtime>")] if ask.briefing else []
-        message = Message("user", (*notes, *attached, *words))
-        opened.messages[sessions.append(db, self.session, message, names)] = message
-        return opened
-
-    def _lend(self, db: Db, folder: Path) -> None:
-        if not folder.is_absolute():
-            raise RetinueError(
-                "invalid", f"Give the folder to lend as an absolute path, not {folder}."
-            )
-        profile = self._scope.profile
-        real = str(check_grant(folder, profile.home.path, profile.folder))
-        if real != sessions.get(db, self.session).dir:  # approvals were for the other folder
-            sessions.update(db, self.session, dir=real, allowed="[]")
-
-    async def _converse(self, opened: view.View, model: Model) -> StopReason:
-        scope = self._scope
-        self._model = info = model.info
-        message = next(reversed(opened.messages.values()))
-        if not info.images and any(isinstance(block, Image) for block in message.blocks):
-            scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
-        permissions, draft = Permissions(scope, opened.session, self._approve), Draft(scope.emit)
-        tools = await toolbox.offer(
-            scope, permissions, opened.sources.skills, info.small, self._extra_tools
-        )
-        self._conversation = conversation = StoredConversation(
-            scope, opened, model, draft, tools.specs
-        )
-        saving = asyncio.create_task(conversation.save_drafts())
-        try:
-            return await Loop(model, conversation, tools, draft.hear, side_by_side).run(
-                scope.settings.limits.steps
-            )
-        finally:
-            saving.cancel()
-            if draft.text.strip():
-                await conversation.add_reply(
-                    Message("assistant", (Text(draft.text),)), conversation.tokens
-                )
+def explain(error: Exception) -> RetinueError:
+    """What the owner is told of a turn that failed."""
+    if isinstance(error, OSError):
+        return disk.failure(error.filename or "a file", error)
+    return error if isinstance(error, RetinueError) else RetinueError("internal", BUG)
 
 
-async def side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
-    """The first failure cancels the other jobs, and is raised as itself."""
+async def side_by_side(jobs: Jobs) -> None:
+    """Run jobs at once. The first failure cancels the others, and is raised as itself."""
 
     async def run(job: Callable[[], Awaitable[None]]) -> None:
         await job()
@@ -203,7 +142,4 @@ async def side_by_side(jobs: Sequence[Callable[[], Awaitable[None]]]) -> None:
             for job in jobs:
                 group.create_task(run(job))
     except ExceptionGroup as failures:
-        first = failures.exceptions[0]
-    else:
-        return
-    raise first
+        raise failures.exceptions[0] from None

@@ -2,146 +2,181 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from retinue.agents.backends import resume
 from retinue.agents.core import compaction
 from retinue.agents.core.draft import Draft
-from retinue.agents.core.messages import (
-    Block,
-    Context,
-    Message,
-    Notice,
-    Text,
-    ToolResult,
-)
-from retinue.agents.core.models import Model, Overflow, Rejected, Request, ToolSpec
-from retinue.agents.history import sessions, snapshots
+from retinue.agents.core.messages import Block, Context, Message, Notice, Text, ToolResult
+from retinue.agents.core.models import Model, Overflow, Oversized, Rejected, Request, ToolSpec
+from retinue.agents.history import sessions, snapshots, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.scope import Scope
-from retinue.agents.profile import prompt
-from retinue.agents.turn import view
+from retinue.agents.turn import request
+from retinue.agents.turn.request import OpenSession
 from retinue.ipc.wire import RetinueError
 
 _COMPACT_AT = 0.8  # of the window
 _KEEP = 0.2  # of it, for the latest turns, which are not summarized
 _STUB = 0.1  # of it, for the start of a message that did not fit
-_DRAFT_SECONDS = 0.2
+_DRAFT_SECONDS = 0.5
 _UNSENT = Context("<runtime>Part of this message could not be sent.</runtime>")
 _SET_ASIDE = " Unanswered attachments, and text past the limit, will not be sent again."
+_IMAGES_LEFT = Notice("Older images are no longer sent to the model. Attach one again if need be.")
 
 
 class StoredConversation:
     def __init__(
         self,
         scope: Scope,
-        opened: view.View,
+        session: OpenSession,
         model: Model,
         draft: Draft,
-        tools: Sequence[ToolSpec] = (),
+        tools: Sequence[ToolSpec],
     ) -> None:
-        self.replies: list[str] = []
-        self.tokens = opened.session.context_tokens
         self._scope = scope
         self._db = scope.profile.db
-        self._id = opened.session.id
-        self._view = opened
+        self._id = session.row.id
+        self._session = session
         self._model = model
-        self._tools = tools
         self._draft = draft
+        self._tools = tools
         self._may_compact_early = True
-        if opened.messages:
-            self.tokens += compaction.estimate_tokens(next(reversed(opened.messages.values())))
+        latest = session.messages[max(session.messages)]
+        self._tokens = session.row.context_tokens + compaction.estimate_tokens(latest)
 
     async def request(self) -> Request:
         window = self._model.info.window
-        if self._may_compact_early and self.tokens > window * _COMPACT_AT and self._could_fit():
+        if self._may_compact_early and self._tokens > window * _COMPACT_AT and self._could_fit():
             await self._compact_early(window)
-        opened, info = self._view, self._model.info
-        system = prompt.join(opened.sources.parts(opened.snapshot.taken, info.small))
-        if (prefix := view.prefix_of(info.name, system, self._tools)) != opened.session.prefix:
-            opened.session = await self._db.run_unsynced(view.rebind, self._id, prefix)
-        return Request(system, opened.history(info.images), self._tools)
+        built = request.build(self._session, self._model.info, self._tools)
+        if built.images_from != self._session.row.images_from:
+            await self._leave_out_images(built.images_from)
+        if built.prefix != self._session.row.prefix:
+            await self._update(prefix=built.prefix, thinking_from=built.thinking_from)
+        return built.request
 
     async def shrink(self, error: Rejected) -> None:
-        too_long = isinstance(error, Overflow)
-        if too_long and len(self._view.messages) > 1 and self._could_fit():
-            await self.compact(compaction.cut_point(self._view.messages, 0))
-            return
+        session, too_long = self._session, isinstance(error, Overflow)
+        if isinstance(error, Oversized):
+            start = compaction.cut_point(session.messages, 0) or 0
+            if min(session.images(), default=start) < start:
+                return await self._leave_out_images(start)
+        if too_long and len(session.messages) > 1 and self._could_fit():
+            # Give up what came before this turn; if that is not enough, its own steps too.
+            return await self._compact(compaction.cut_point(session.messages, 0))
         advice = _SET_ASIDE if await self._set_aside(too_long) else ""
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
         self._draft.end()
-        self.tokens = tokens
-        self.replies += [message.text] if message.text else []
+        self._tokens = tokens
         await self._add(message)
 
     async def add_result(self, result: ToolResult) -> None:
-        self.tokens += compaction.estimate_tokens(message := Message("user", (result,)))
+        self._tokens += compaction.estimate_tokens(message := Message("user", (result,)))
         await self._add(message)
 
+    @contextlib.contextmanager
+    def saving_drafts(self) -> Iterator[None]:
+        """Store a reply as it streams, so that even a kill keeps the words that the owner saw."""
+
+        async def save() -> None:
+            saved = ""
+            with contextlib.suppress(RetinueError):  # storing the reply itself will report it
+                while True:
+                    await asyncio.sleep(_DRAFT_SECONDS)
+                    if self._draft.text != saved and (saved := self._draft.text).strip():
+                        await self._db.run_unsynced(sessions.update, self._id, draft=saved)
+
+        saving = asyncio.create_task(save())
+        try:
+            yield
+        finally:
+            saving.cancel()
+
     async def _add(self, message: Message) -> None:
+        tokens, so_far = self._tokens, progress(self._scope)
+
         def store(db: Db) -> int | None:
-            sessions.update(db, self._id, context_tokens=self.tokens, draft=None)
+            sessions.update(db, self._id, context_tokens=tokens, draft=None)
+            turns.note(db, self._scope.turn or "", context_tokens=tokens, **so_far)
             return sessions.append(db, self._id, message) if message.blocks else None
 
-        if (seq := await self._db.run(store)) is not None:
-            self._view.messages[seq] = message
+        # A reply is synced with what follows it at once: a call's audit, or the turn's end.
+        run = self._db.run_unsynced if message.role == "assistant" else self._db.run
+        if (seq := await run(store)) is not None:
+            self._session.messages[seq] = message
 
-    async def compact(self, cut: int | None = None) -> str:
-        """Summarize the messages before `cut`, or all of them. On failure nothing changes."""
-        messages, scope = self._view.messages, self._scope
-        cut = cut or max(messages) + 1
-        old = [message for seq, message in messages.items() if seq < cut]
-        try:
-            summary = await compaction.summarize(
-                self._model, self._view.session.summary, old, scope.emit
-            )
-        except RetinueError as error:
-            kind = "model" if error.kind in ("overflow", "rejected") else error.kind
-            raise RetinueError(kind, f"Could not compact; the history is kept. {error}") from None
+    async def _update(self, **columns: Any) -> None:
+        await self._db.run_unsynced(sessions.update, self._id, **columns)
+        self._session.row = replace(self._session.row, **columns)
 
-        def store(db: Db) -> view.View:
-            sessions.update(db, self._id, summary=summary, summary_until=cut, context_tokens=0)
-            snapshots.drop(db, self._id)  # taking memory afresh also unbinds earlier thinking
-            return view.load(db, scope.profile, scope.settings, self._id)
-
-        self._view, self.tokens = await self._db.run(store), 0
-        scope.seen = dict(self._view.sources.whole)
-        scope.emit(Notice(f"Summarized {len(old)} earlier messages. The transcript keeps them."))
-        return summary
+    async def _leave_out_images(self, until: int) -> None:
+        await self._update(images_from=until)
+        self._scope.emit(_IMAGES_LEFT)
 
     def _could_fit(self) -> bool:
-        sizes = map(compaction.estimate_tokens, self._view.unanswered().values())
+        """False if a new message is so large that no summary would make room for it."""
+        sizes = map(compaction.estimate_tokens, self._session.unanswered().values())
         return all(size <= self._model.info.window for size in sizes)
 
-    async def _set_aside(self, too_large: bool) -> bool:
+    async def _set_aside(self, too_long: bool) -> bool:
         """Stop sending what the API may have refused, or every later turn would fail too."""
         room = int(self._model.info.window * _STUB * compaction.CHARS_PER_TOKEN)
         changed = False
-        for seq, message in self._view.unanswered().items():
-            kept = _bare(message, room if too_large else None)
+        for seq, message in self._session.unanswered().items():
+            kept = _bare(message, room if too_long else None)
             if kept != list(message.blocks):
                 await self._db.run(sessions.resend_as, self._id, seq, [*kept, _UNSENT])
                 changed = True
         return changed
 
     async def _compact_early(self, window: int) -> None:
-        if cut := compaction.cut_point(self._view.messages, int(window * _KEEP)):
+        if cut := compaction.cut_point(self._session.messages, int(window * _KEEP)):
             self._may_compact_early = False
             try:
-                await self.compact(cut)
+                await self._compact(cut)
             except RetinueError as error:
                 self._scope.emit(Notice(str(error)))
 
-    async def save_drafts(self) -> None:
-        saved = ""
-        with contextlib.suppress(RetinueError):  # storing the reply itself will report it
-            while True:
-                await asyncio.sleep(_DRAFT_SECONDS)
-                if self._draft.text != saved and (saved := self._draft.text).strip():
-                    await self._db.run_unsynced(sessions.update, self._id, draft=saved)
+    async def _compact(self, cut: int | None) -> None:
+        self._session, self._tokens = (
+            await _summarize(self._scope, self._session, self._model, cut),
+            0,
+        )
+        self._scope.seen = dict(self._session.sources.whole)
+
+
+def progress(scope: Scope) -> dict[str, object]:
+    """What a turn has spent and changed so far, as its row holds that."""
+    ids = [change.id for change in scope.changes]
+    return {"usage": json.dumps(vars(scope.usage)), "changes": json.dumps(ids)}
+
+
+async def _summarize(
+    scope: Scope, session: OpenSession, model: Model, cut: int | None
+) -> OpenSession:
+    """The session with a summary for the messages before `cut`, or for all of them."""
+    id, cut = session.row.id, cut or max(session.messages) + 1
+    old = [message for seq, message in session.messages.items() if seq < cut]
+    try:
+        summary = await compaction.summarize(model, session.row.summary, old, scope.emit)
+    except RetinueError as error:
+        kind = "model" if isinstance(error, Rejected) else error.kind
+        raise RetinueError(kind, f"Could not compact; the history is kept. {error}") from None
+
+    def store(db: Db) -> OpenSession:
+        sessions.update(db, id, summary=summary, summary_until=cut, context_tokens=0)
+        snapshots.drop(db, id)  # taking memory afresh also unbinds earlier thinking
+        return OpenSession.load(db, scope, id)
+
+    session = await scope.profile.db.run(store)
+    scope.emit(Notice(f"Summarized {len(old)} earlier messages. The transcript keeps them."))
+    return session
 
 
 def _bare(message: Message, room: int | None) -> list[Block]:
@@ -153,15 +188,14 @@ def _bare(message: Message, room: int | None) -> list[Block]:
     ]
 
 
-async def compact_now(scope: Scope, session: str) -> str:
-    profile = scope.profile
-    with profile.claim(session):
-        await profile.db.run(sessions.settle, session)
-        opened = await profile.db.run(view.load, profile, scope.settings, session)
-        if not opened.messages:
+async def compact_now(scope: Scope, id: str) -> str:
+    profile, scope.session = scope.profile, id
+    with profile.claims.hold(id):
+        await profile.db.run(turns.recover, id)
+        session = await profile.db.run(OpenSession.load, scope, id)
+        if not session.messages:
             raise RetinueError("refused", "Nothing has been said since the last summary.")
-        scope.session = session
         async with scope.model(scope.settings.model.tier) as model:
-            summary = await StoredConversation(scope, opened, model, Draft(scope.emit)).compact()
-        resume.discard(profile.folder, session)
-        return summary
+            session = await _summarize(scope, session, model, None)
+        resume.discard(profile.folder, id)
+        return session.row.summary or ""

@@ -1,6 +1,5 @@
 """What a task does when it runs."""
 
-import asyncio
 from dataclasses import dataclass
 
 from retinue.agents.history import sessions
@@ -11,7 +10,7 @@ from retinue.agents.profile.profile import Profile
 from retinue.agents.tasks import pulse
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.outcomes import Ending
-from retinue.agents.turn.run import Ask
+from retinue.agents.turn.message import NewMessage
 from retinue.daemon.turns.running import Turns
 from retinue.ipc.wire import RetinueError
 
@@ -44,12 +43,13 @@ async def perform(job: Job, profile: Profile, runtime: Runtime, turns: Turns) ->
 
 
 async def _prompt(job: Job, profile: Profile, turns: Turns) -> Ending:
-    ask = Ask(job.task.prompt or "", job.session, briefing=_BRIEFING.format(name=job.name))
-    turn = await turns.start(profile.name, ask, None, "task")
+    briefing = _BRIEFING.format(name=job.name)
+    message = NewMessage(job.task.prompt or "", job.session, origin="task", briefing=briefing)
+    running = turns.start(profile.name, message, None)
     try:
-        answer = await asyncio.shield(turn.task)
+        answer = await running.answer()
     finally:
-        await turns.cancel(turn.id)
+        await running.stop("interrupted")
     if answer.status == "cancelled":
         return Ending("interrupted", "Its turn was cancelled.")
     if answer.stop_reason in ("max_steps", "refusal"):
@@ -63,7 +63,7 @@ async def _prompt(job: Job, profile: Profile, turns: Turns) -> Ending:
 
 
 async def _script(scope: Scope, task: Task) -> Ending:
-    """As with cron, a script that prints nothing has nothing to report."""
+    """Run a script. As with cron, one that prints nothing has nothing to report."""
     finished = await Folders(scope).script(task.kb or "", task.operation or "")
     output = finished.output.decode(errors="replace").strip()
     what = f"{task.operation} in the knowledge base {task.kb}"

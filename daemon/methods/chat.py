@@ -1,8 +1,6 @@
-import asyncio
-
 from retinue.agents.policy.scope import require_confirmation
 from retinue.agents.turn.attachments import Attachment
-from retinue.agents.turn.run import Ask
+from retinue.agents.turn.message import NewMessage
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
 from retinue.ipc.protocol import chat as api
@@ -18,10 +16,12 @@ async def send(call: Call, params: api.Send) -> api.Answer:
         else Attachment.from_base64(given.name, given.data)
         for given in params.attachments or ()
     ]
-    ask = Ask(params.text, params.session, params.role, params.tier, attachments, params.dir)
-    turn = await call.daemon.turns.start(params.agent, ask, call.client)
-    answer = await asyncio.shield(turn.task)
-    return api.Answer(agent=turn.agent, turn=turn.id, **vars(answer))
+    message = NewMessage(
+        params.text, params.session, params.role, params.tier, attachments, params.dir, params.key
+    )
+    agent = call.daemon.home.find(params.agent).name
+    answer = await call.daemon.turns.start(agent, message, call.client).answer()
+    return api.Answer(agent=agent, **vars(answer))
 
 
 @serves(api.CANCEL)

@@ -21,6 +21,8 @@ async def initialize(call: Call, params: api.Hello) -> api.Welcome:
             "Upgrade Retinue, then run `retinue daemon stop`.",
         )
     call.client.approvals = params.approvals
+    for watched in call.client.watching:  # a question may be open there
+        call.daemon.turns.watch(call.client, *watched)
     warnings = _compare(call, params.environment) if params.environment is not None else []
     return api.Welcome(protocol=PROTOCOL, version=VERSION, pid=os.getpid(), warnings=warnings)
 
@@ -60,8 +62,8 @@ async def status(call: Call, params: Params) -> api.Status:
         socket=daemon.socket,
         uptime=round(time.monotonic() - daemon.started, 3),
         turns=[
-            {"agent": turn.agent, "session": turn.session, "turn": turn.id}
-            for turn in daemon.turns.running.values()
+            {"agent": each.agent, "session": each.message.session_id, "turn": each.message.turn}
+            for each in daemon.turns.started
         ],
         runs=[
             api.Run(label=run.label, pid=run.pid, seconds=(now - run.started).total_seconds())

@@ -1,3 +1,5 @@
+import itertools
+
 from retinue.agents.core.messages import Event
 from retinue.agents.knowledge import registry
 from retinue.agents.knowledge.folders import Folders
@@ -70,7 +72,7 @@ async def remove(call: Call, params: Named) -> Done:
 
 @serves(api.QUERY)
 async def query(call: Call, params: api.Query) -> api.Answer:
-    events = EventLog(session="", turn="")
+    events = EventLog(session="", turn="", numbers=itertools.count(1))
 
     def emit(event: Event) -> None:
         call.client.peer.notify("chat/event", events.add(event))

@@ -69,12 +69,14 @@ async def setup(call: Call, params: api.Setup) -> api.ModelChoice:
 async def show_prompt(call: Call, params: api.ShowPrompt) -> api.Prompt:
     async with call.profile(params) as profile:
         shown = await preview.build(call.scope(profile, "chat"), params.session, params.role)
-    request = wire_request(shown.request)
-    parts = shown.parts + [
+    request = wire_request(shown.built.request)
+    parts = shown.built.parts + [
         Part(key.title(), json.dumps(request[key], ensure_ascii=False, separators=(",", ":")))
         for key in ("tools", "messages")
         if request.get(key)
     ]
     sized = [api.PromptPart(name=p.name, text=p.text, bytes=len(p.text.encode())) for p in parts]
     total = sum(part.bytes for part in sized)
-    return api.Prompt(parts=sized, bytes=total, request=request, warnings=shown.warnings)
+    return api.Prompt(
+        parts=sized, bytes=total, request=request, context=shown.context, warnings=shown.warnings
+    )

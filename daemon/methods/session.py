@@ -4,11 +4,14 @@ from retinue.agents.backends import resume
 from retinue.agents.base import clock
 from retinue.agents.core.messages import Event, Notice
 from retinue.agents.history import sessions, transcripts
+from retinue.agents.history.database import Db
 from retinue.agents.turn import session
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
+from retinue.daemon.turns.events import endings_since
 from retinue.ipc.protocol import session as api
 from retinue.ipc.protocol.base import Done, Params
+from retinue.ipc.wire import Json
 
 
 @serves(api.CREATE)
@@ -28,35 +31,46 @@ async def list_all(call: Call, params: api.ListSessions) -> api.Sessions:
 @serves(api.SHOW)
 async def show(call: Call, params: api.ShowSession) -> api.Transcript:
     async with call.profile(params) as profile:
-        session = await profile.db.run(sessions.get, params.session)
-        running = profile.is_claimed(params.session)
-        read = transcripts.read if running else transcripts.read_settled
-        entries = await profile.db.run(read, params.session)
-    return api.Transcript.model_validate(
-        vars(session) | {"messages": entries[-(params.last or 0) :]}
-    )
+
+        def read(db: Db) -> Json:
+            session = sessions.get(db, params.session)
+            with profile.rehearsal(db, session.id):
+                return vars(session) | {
+                    "messages": transcripts.read(db, session.id)[-(params.last or 0) :]
+                }
+
+        return api.Transcript.model_validate(await profile.db.run(read))
 
 
 @serves(api.WATCH)
-async def watch(call: Call, params: api.InSession) -> api.Watched:
+async def watch(call: Call, params: api.Watch) -> api.Watched:
+    turns, id, after = call.daemon.turns, params.session, params.after
+
+    def missed(db: Db) -> list[Json]:
+        sessions.get(db, id)
+        with profile.rehearsal(db, id):
+            return [] if after is None else endings_since(db, id, after)
+
     async with call.profile(params) as profile:
-        await profile.db.run(sessions.get, params.session)
+        events = await profile.db.run(missed)
     # Nothing is awaited from here on, so no event can fall between the answer and the stream.
-    call.daemon.turns.watch(call.client, profile.name, params.session)
-    turn = call.daemon.turns.running.get((profile.name, params.session))
-    events = turn.events.so_far() if turn else []
+    turns.watch(call.client, profile.name, id)
+    running = turns.accepted.get((profile.name, id))
+    if not (running and running.events):
+        return api.Watched(session=id, turn=None, text="", events=events)
+    events = [event for event in events if event["turn"] != running.message.turn]
     return api.Watched(
-        session=params.session,
-        turn=turn.id if turn else None,
-        text="".join(event["text"] for event in events if event["type"] == "text"),
-        events=events,
+        session=id,
+        turn=running.message.turn,
+        text="".join(event["text"] for event in running.events.since(0) if event["type"] == "text"),
+        events=events + running.events.since(after or 0),
     )
 
 
 @serves(api.DELETE)
 async def delete(call: Call, params: api.InSession) -> Done:
     async with call.profile(params) as profile:
-        with profile.claim(params.session):
+        with profile.claims.hold(params.session):
             await profile.db.run(sessions.delete, params.session)
             resume.discard(profile.folder, params.session)
     return Done()

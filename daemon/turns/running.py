@@ -1,127 +1,102 @@
-"""Running turns, who is watching them, and whom to ask for approval.
+"""Running turns, and who hears of each.
 
 A turn belongs to the daemon: it goes on when its client leaves, and any client can join it.
 """
 
 import asyncio
-import contextlib
 import logging
-import os
 import time
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
-from retinue.agents.base import disk
+from retinue.agents.agent import Agent
 from retinue.agents.core.messages import Event
 from retinue.agents.policy.permissions import ApprovalRequest, Decision
 from retinue.agents.policy.runtime import Runtime
-from retinue.agents.policy.scope import Scope
-from retinue.agents.turn.run import Answer, Ask, Exchange
-from retinue.daemon.process import heap
+from retinue.agents.turn.message import Answer, NewMessage
+from retinue.agents.turn.run import Turn, explain
 from retinue.daemon.profiles import Profiles
-from retinue.daemon.turns.events import EventLog
-from retinue.ipc.peer import Peer
+from retinue.daemon.turns.audience import Connected, Question
+from retinue.daemon.turns.events import EventLog, envelope
 from retinue.ipc.wire import Json, RetinueError
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Connected:
-    peer: Peer
-    approvals: bool = False
-    watching: set[tuple[str, str]] = field(default_factory=set)  # agent and session
-
-
-@dataclass(eq=False)
 class RunningTurn:
     agent: str
-    session: str
-    id: str
-    sender: Connected | None
-    events: EventLog
+    message: NewMessage
+    senders: list[Connected]  # more than one if its key was repeated
     task: "asyncio.Task[Answer]" = field(init=False)
-    exchange: Exchange | None = None
-    cancelled: bool = False
+    turn: Turn | None = None
+    events: EventLog | None = None  # once it is accepted
+    question: Question | None = None
+    stopping: bool = False
 
-    def cancel(self) -> None:
-        # Once only, so that a second request cannot interrupt the tidying up.
-        if not self.cancelled:
-            self.cancelled = True
-            if self.exchange:
-                self.task.cancel()
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.agent, self.message.session_id
+
+    async def answer(self) -> Answer:
+        """Wait for its end. It goes on if the waiter is cancelled."""
+        await asyncio.wait([self.task])
+        if self.task.cancelled():
+            raise RetinueError(
+                "unreachable", "The turn was stopped before it began. Send it again."
+            )
+        return self.task.result()
+
+    async def stop(self, status: Literal["cancelled", "interrupted"] = "cancelled") -> None:
+        if not self.stopping:  # a second request would interrupt the tidying up
+            self.stopping = True
+            if self.turn:
+                self.turn.cancel_as = status
+            self.task.cancel()
+        await asyncio.wait([self.task])
 
 
 class Turns:
     def __init__(self, profiles: Profiles, runtime: Runtime) -> None:
         self.clients: set[Connected] = set()
-        self.running: dict[tuple[str, str], RunningTurn] = {}
+        self.accepted: dict[tuple[str, str], RunningTurn] = {}  # by agent and session
+        self.started: set[RunningTurn] = set()
         self._watchers: dict[tuple[str, str], set[Connected]] = {}
         self._profiles = profiles
         self._runtime = runtime
         self._closing = False
 
-    async def start(
-        self, agent: str | None, ask: Ask, sender: Connected | None, origin: str = "chat"
-    ) -> RunningTurn:
-        agent = self._runtime.home.find(agent).name
-        session = ask.session_id
-        if (previous := self.running.get((agent, session))) and previous.cancelled:
-            await asyncio.wait([previous.task])
-        if (agent, session) in self.running:
-            raise RetinueError(
-                "busy", f"Session {session} is in the middle of a turn. Wait for it, or cancel it."
-            )
+    def start(self, agent: str, message: NewMessage, sender: Connected | None) -> RunningTurn:
+        """Start a turn, or join the one that has this message's key."""
+        if message.key and sender:
+            for running in self.started:
+                if (running.agent, running.message.key) == (agent, message.key):
+                    return self._join(running, sender)
         if self._closing:
             raise RetinueError("unreachable", "The daemon is stopping. Send that again.")
-        id = os.urandom(6).hex()
-        turn = RunningTurn(agent, session, id, sender, EventLog(session, id))
-        turn.task = asyncio.create_task(self._run(turn, ask, origin))
-        self.running[agent, session] = turn
-        return turn
+        running = RunningTurn(agent, message, [sender] if sender else [])
+        running.task = asyncio.create_task(self._run(running))
+        running.task.add_done_callback(lambda _: self.started.remove(running))
+        self.started.add(running)
+        return running
 
     async def cancel(self, id: str) -> None:
-        """A turn that has just ended is no error: the client could not know."""
-        await _cancel([turn for turn in self.running.values() if turn.id == id])
+        """Cancel a turn. One that has just ended is no error: the client could not know."""
+        for running in self.started:
+            if running.message.turn == id:
+                await running.stop()
+                return
 
     async def close(self) -> None:
         self._closing = True
-        await _cancel(list(self.running.values()))
-
-    async def _run(self, turn: RunningTurn, ask: Ask, origin: str) -> Answer:
-        def emit(event: Event) -> None:
-            self._publish(turn, turn.events.add(event))
-
-        async def approve(request: ApprovalRequest) -> Decision:
-            return await self._seek_approval(turn, request)
-
-        ending: Json = {"status": "failed", "text": "The turn hit a bug in Retinue. See the log."}
-        began, cause = time.monotonic(), "internal"
-        try:
-            async with self._profiles.open(turn.agent) as profile:
-                scope = Scope(profile, self._runtime, profile.settings.load(), emit, origin)
-                turn.exchange = exchange = Exchange(scope, ask, approve)
-                with contextlib.suppress(asyncio.CancelledError):
-                    if not turn.cancelled:
-                        await exchange.run()
-                        heap.settle()
-                ending = {"status": (answer := exchange.answer).status, "text": answer.text}
-                return answer
-        except RetinueError as error:
-            ending["text"], cause = str(error), error.kind
-            raise
-        except OSError as error:
-            ending["text"] = str(failure := disk.failure(error.filename or "a file", error))
-            cause = failure.kind
-            raise failure from error
-        finally:
-            _log_ending(turn, ending["status"], cause, time.monotonic() - began)
-            del self.running[turn.agent, turn.session]
-            if turn.events.started:
-                self._publish(turn, turn.events.envelope("ended", **ending))
+        await asyncio.gather(*(running.stop("interrupted") for running in self.started))
 
     def watch(self, client: Connected, agent: str, session: str) -> None:
         client.watching.add(key := (agent, session))
         self._watchers.setdefault(key, set()).add(client)
+        if (running := self.accepted.get(key)) and running.question:
+            running.question.put_to(client)
 
     def leave(self, client: Connected) -> None:
         self.clients.remove(client)
@@ -130,56 +105,89 @@ class Turns:
             if not self._watchers[key]:
                 del self._watchers[key]
 
-    def _audience(self, turn: RunningTurn) -> set[Connected]:
-        watchers = self._watchers.get((turn.agent, turn.session), set())
-        return watchers | {turn.sender} if turn.sender in self.clients else watchers
+    async def _run(self, running: RunningTurn) -> Answer:
+        def emit(event: Event) -> None:
+            if running.events:
+                self._publish(running, running.events.add(event))
 
-    def _publish(self, turn: RunningTurn, event: Json) -> None:
-        for client in self._audience(turn):
+        message, began = running.message, time.monotonic()
+        if (previous := self.accepted.get(running.place)) and previous.stopping:
+            await asyncio.wait([previous.task])
+        try:
+            async with (
+                self._profiles.open(running.agent) as profile,
+                Agent(
+                    profile, approve=partial(self._approve, running), runtime=self._runtime
+                ) as agent,
+            ):
+                if message.key and (earlier := await agent.answer_to(message.key)):
+                    return earlier
+                running.turn = turn = agent.turn(message, emit)
+                async with turn.accepted():
+                    running.events = EventLog(turn.session, turn.id, turn.event_numbers)
+                    self.accepted[running.place] = running
+                    answer = await turn.run()
+        except asyncio.CancelledError:
+            if not (running.turn and running.turn.answer):
+                raise
+            answer = running.turn.answer
+        except Exception as error:
+            failure = explain(error)
+            self._end(running, "failed", str(failure), began, failure.kind)
+            raise
+        self._end(running, answer.status, answer.text, began)
+        return answer
+
+    def _end(
+        self, running: RunningTurn, status: str, text: str, began: float, cause: str = ""
+    ) -> None:
+        # Until it is accepted, its session is only whatever a client typed.
+        turn = running.turn if running.events else None
+        if turn:
+            del self.accepted[running.place]
+            ended = envelope(
+                turn.session, turn.id, turn.last_event, "ended", status=status, text=text
+            )
+            self._publish(running, ended)
+        log.log(
+            logging.WARNING if cause else logging.INFO,
+            "turn %s %s after %.1f s",
+            running.message.turn,
+            f"{status} ({cause})" if cause else status,
+            time.monotonic() - began,
+            extra={"agent": running.agent, "session": turn and turn.session},
+        )
+
+    def _join(self, running: RunningTurn, client: Connected) -> RunningTurn:
+        if client not in self._audience(running):
+            for event in running.events.since(0) if running.events else ():
+                client.peer.notify("chat/event", event)
+        running.senders.append(client)
+        if running.question:
+            running.question.put_to(client)
+        return running
+
+    def _audience(self, running: RunningTurn) -> set[Connected]:
+        watchers = self._watchers.get(running.place, set())
+        return watchers | self.clients.intersection(running.senders)
+
+    def _publish(self, running: RunningTurn, event: Json) -> None:
+        for client in self._audience(running):
             client.peer.notify("chat/event", event)
 
-    async def _seek_approval(self, turn: RunningTurn, request: ApprovalRequest) -> Decision:
-        """Ask everyone who is there to be asked. The first answer counts."""
-        params = {"agent": turn.agent, "session": turn.session, "turn": turn.id, **vars(request)}
-        asking = [
-            asyncio.create_task(_ask(client, params))
-            for client in self._audience(turn)
-            if client.approvals
-        ]
+    async def _approve(self, running: RunningTurn, request: ApprovalRequest) -> Decision:
+        assert running.events, "only an accepted turn calls tools"
+        params = {"agent": running.agent, "session": running.place[1], "turn": running.message.turn}
+        offered = any(sender.approvals for sender in running.senders)
+        running.question = question = Question(params | vars(request), patient=offered)
+        for client in self._audience(running):
+            question.put_to(client)
+        decision: Decision = "deny"
         try:
-            for answered in asyncio.as_completed(asking):
-                if decision := await answered:
-                    return decision
-            return "deny"
+            decision = await question.decision()
         finally:
-            for task in asking:
-                task.cancel()
-
-
-def _log_ending(turn: RunningTurn, status: str, cause: str, seconds: float) -> None:
-    # Until the turn has started, its session is only whatever a client typed.
-    extra = {"agent": turn.agent, "session": turn.session if turn.events.started else None}
-    if status == "failed":
-        log.warning("turn %s failed (%s) after %.1f s", turn.id, cause, seconds, extra=extra)
-    else:
-        log.info("turn %s %s after %.1f s", turn.id, status, seconds, extra=extra)
-
-
-async def _ask(client: Connected, params: Json) -> Decision | None:
-    try:
-        answer = await client.peer.call("approval/request", params)
-    except RetinueError:
-        return None
-    match answer:
-        case {"decision": "once"}:
-            return "once"
-        case {"decision": "session"}:
-            return "session"
-    return "deny"
-
-
-async def _cancel(turns: list[RunningTurn]) -> None:
-    for turn in turns:
-        turn.cancel()
-    if turns:
-        await asyncio.wait([turn.task for turn in turns])
+            running.question = None
+            self._publish(
+                running, running.events.add_own("decided", id=request.id, decision=decision)
+            )
+        return decision

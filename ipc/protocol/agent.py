@@ -90,6 +90,8 @@ class Prompt(Shape):
     bytes: int
     request: dict[str, Any]
     """`system`, `tools` and `messages`, as the Messages API gets them."""
+    context: list[str]
+    """What would join the next message, such as the time."""
     warnings: list[str]
 
 

@@ -1,6 +1,8 @@
 """Turns, their events, and requests for approval."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from retinue.ipc.protocol.base import Done, Method, Params, Shape, Tier, Usage
 from retinue.ipc.protocol.changes import Change
@@ -33,6 +35,8 @@ class Send(Params):
     attachments: list[TextAttachment | DataAttachment] | None = None
     dir: str | None = None
     """The absolute path of a folder to lend to this session."""
+    key: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """Your own name for this message. A repeat runs nothing, and gets the first one's answer."""
 
 
 class Answer(Shape):
@@ -51,6 +55,8 @@ class Answer(Shape):
     window_tokens: int
     changes: list[Change]
     """What the turn changed or proposed."""
+    interrupted: bool
+    """Whether it was cancelled by a stop or a crash of the daemon, and not by the owner."""
 
 
 class Cancel(Params):
@@ -58,17 +64,27 @@ class Cancel(Params):
 
 
 class Event(Shape):
-    """Only the fields that its `type` needs are sent."""
+    """A step of a turn. Only the fields that its `type` needs are sent."""
 
     session: str
     turn: str
+    number: int
+    """Rises within a session, from turn to turn and across restarts."""
     type: Literal[
-        "started", "text", "thinking", "tool_call", "tool_result", "warning", "progress", "ended"
+        "started",
+        "text",
+        "thinking",
+        "tool_call",
+        "tool_result",
+        "warning",
+        "progress",
+        "decided",
+        "ended",
     ]
     text: str | None = None
     """A delta for `text` and `thinking`; the whole for the rest."""
     id: str | None = None
-    """Pairs a `tool_result` with its `tool_call`."""
+    """Pairs a `tool_result` with its `tool_call`, and `decided` with its approval."""
     name: str | None = None
     input: dict[str, Any] | None = None
     is_error: bool | None = None
@@ -77,12 +93,16 @@ class Event(Shape):
     """With `done`, for `progress`, which may come before `started`. 0 is unknown."""
     status: Literal["completed", "cancelled", "failed"] | None = None
     """For `ended`. A failure's message is in `text`."""
+    decision: Literal["once", "session", "deny"] | None = None
 
 
 class Approval(Shape):
+    id: str
     agent: str
     session: str
     turn: str
+    call: str
+    """The `id` of the `tool_call` that waits."""
     tool: str
     input: dict[str, Any]
     summary: str

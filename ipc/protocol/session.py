@@ -65,6 +65,11 @@ class Transcript(Session):
     messages: list[Message]
 
 
+class Watch(InSession):
+    after: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """The `number` of the last event seen. Of a turn that has ended since, `ended` is given."""
+
+
 class Watched(Shape):
     session: str
     turn: str | None
@@ -103,7 +108,7 @@ CREATE = Method(
 )
 LIST = Method("session/list", ListSessions, Sessions, "List an agent's sessions.")
 SHOW = Method("session/show", ShowSession, Transcript, "A session's whole transcript.")
-WATCH = Method("session/watch", InSession, Watched, "The turn so far; its events follow.")
+WATCH = Method("session/watch", Watch, Watched, "The turn so far; its events follow.")
 DELETE = Method("session/delete", InSession, Done, "Delete a session for good.")
 IMPORT = Method("session/import", Import, Imported, "Store a conversation held elsewhere.")
 COMPACT = Method("session/compact", InSession, Compacted, "Send a summary in place of history.")

@@ -162,7 +162,7 @@ def test_initialize_names_the_daemon_and_refuses_another_protocol(agent):
 
 
 def test_every_method_in_the_document_has_a_handler_and_takes_an_agent():
-    from retinue.daemon.methods.dispatch import HANDLERS
+    from retinue.daemon.methods.table import HANDLERS
     from retinue.ipc.protocol.table import openrpc
 
     methods = openrpc()["methods"]

@@ -1,6 +1,7 @@
 """A release's stored home: unpacking it, and asking a daemon what it holds."""
 
 import json
+import re
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -41,7 +42,7 @@ def go_on(client, api, agent, session):
 
 
 def history(request):
-    """Without thinking, which is bound to a prompt's wording, and the note of the present time."""
+    """Without thinking, which is bound to a prompt's wording, and notes on the present."""
     blocks = [
         {"role": message["role"]} | {k: v for k, v in block.items() if k != "cache_control"}
         for message in request["messages"]
@@ -49,7 +50,8 @@ def history(request):
         if not block["type"].endswith("thinking")
     ]
     now = max(n for n, block in enumerate(blocks) if "<runtime>Now" in block.get("text", ""))
-    return [_unworded(block) for n, block in enumerate(blocks) if n != now]
+    news = [b for b in blocks[now:] if not re.match("<runtime>(?!Added to)", b.get("text", ""))]
+    return [_unworded(block) for block in (*blocks[:now], *news)]
 
 
 def _unworded(block):

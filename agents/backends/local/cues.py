@@ -57,7 +57,7 @@ def _needs_the_time(words: str) -> bool:
 def _retold(message: Message) -> Iterator[Block]:
     for block in message.blocks:
         match block:
-            case ToolCall():
+            case ToolCall() | Context(source="notes" | "proposals"):
                 pass
             case Context(source="runtime") if message.text and not _needs_the_time(message.text):
                 pass

@@ -24,4 +24,6 @@ def _parts(prompt: Json) -> str:
         f"── {part['name']} ({output.counted(part['bytes'], 'byte')}) ──\n{part['text']}"
         for part in prompt["parts"]
     ]
+    if context := prompt.get("context"):
+        parts.append("\n".join(["── With your next message (not counted) ──", *context]))
     return "\n\n".join([*parts, f"── total: {output.counted(prompt['bytes'], 'byte')} ──"])

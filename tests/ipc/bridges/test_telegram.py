@@ -245,7 +245,7 @@ async def test_a_missing_extra_is_named_and_notifications_wait_for_it(daemon, mo
     monkeypatch.setitem(sys.modules, "telegram", None)
     daemon.home.save_secret("TELEGRAM_BOT_TOKEN", TOKEN)
     daemon.wake()
-    assert "telegram" in daemon.courier.channels  # before any courier has had a turn
+    assert "telegram" in daemon.delivery.channels  # before anything is delivered
     with pytest.raises(RetinueError, match=r"pip install '\.\[telegram\]'"):
         await daemon.telegram.invite(None)
     await asyncio.to_thread(wait_until, lambda: "extra" in str(daemon.telegram.problems))
@@ -259,13 +259,13 @@ async def test_a_crash_is_told_in_one_line_and_its_place_is_logged(daemon, caplo
     assert daemon.telegram.problems == [
         "The Telegram bridge exited with status 1. It is being restarted. See `retinue logs`."
     ]
-    assert "ledger.py" in caplog.text
+    assert "store.py" in caplog.text
 
 
 async def test_notifications_wait_while_the_secrets_cannot_be_read(daemon):
     daemon.home.secrets_file.mkdir()
     daemon.wake()
-    assert "telegram" in daemon.courier.channels
+    assert "telegram" in daemon.delivery.channels
     daemon.home.secrets_file.rmdir()
     daemon.wake()
-    assert "telegram" not in daemon.courier.channels
+    assert "telegram" not in daemon.delivery.channels

@@ -1,0 +1,132 @@
+"""A turn as it is stored, and every way in which its status can change."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from retinue.agents.core.messages import StopReason
+from retinue.agents.core.models import Tier
+from retinue.agents.history import sessions
+from retinue.agents.history.database import Db
+from retinue.ipc.wire import Kind
+
+Status = Literal["accepted", "running", "completed", "cancelled", "failed", "interrupted"]
+
+TRANSITIONS: dict[Status, tuple[Status, ...]] = {
+    # Its message is stored.
+    "accepted": ("running", "cancelled", "failed", "interrupted"),
+    # It has a model.
+    "running": ("completed", "cancelled", "failed", "interrupted"),
+    # The loop stopped by itself, and `stop_reason` says why.
+    "completed": (),
+    # Its owner stopped it.
+    "cancelled": (),
+    # `error` says why.
+    "failed": (),
+    # Its process was stopped; or killed, as whoever next holds the session finds.
+    "interrupted": (),
+}
+
+# Event numbers that an open turn holds back, so that even after a kill none is used twice.
+EVENTS_RESERVED = 100_000_000
+
+
+@dataclass(frozen=True)
+class StoredTurn:
+    """A row of `turns`, whose columns are explained in `migrations`."""
+
+    id: str
+    session: str
+    key: str | None
+    first: int
+    last: int | None
+    status: Status
+    stop_reason: StopReason | None
+    pid: int
+    last_event: int
+    tier: Tier
+    model: str
+    window_tokens: int
+    context_tokens: int
+    usage: str
+    changes: str
+    error_kind: Kind | None
+    error: str | None
+
+    @property
+    def is_open(self) -> bool:
+        return bool(TRANSITIONS[self.status])
+
+
+def accept(
+    db: Db, id: str, session: str, key: str | None, first: int, tier: Tier, after: int
+) -> None:
+    """Add a turn, whose events will follow the one numbered `after`."""
+    db.execute(
+        "INSERT INTO turns (id, session, key, first, status, pid, last_event, tier)"
+        " VALUES (?, ?, ?, ?, 'accepted', ?, ?, ?)",
+        (id, session, key, first, os.getpid(), after + EVENTS_RESERVED, tier),
+    )
+
+
+def move(db: Db, id: str, status: Status, /, **columns: object) -> None:
+    """Give a turn another status, if `TRANSITIONS` allows: the first way that it ends, stands."""
+    if not (turn := get(db, id)) or status not in TRANSITIONS[turn.status]:
+        return
+    if not TRANSITIONS[status]:
+        sessions.settle(db, turn.session)
+        columns["last"] = sessions.next_seq(db, turn.session) - 1
+    note(db, id, status=status, **columns)
+
+
+def note(db: Db, id: str, /, **columns: object) -> None:
+    assignments = ", ".join(f"{column} = :{column}" for column in columns)
+    db.execute(f"UPDATE turns SET {assignments} WHERE id = :id", {"id": id, **columns})
+
+
+def recover(db: Db, session: str) -> None:
+    """Tie up what a killed process left. Only for a session that no other holds."""
+    if (turn := latest(db, session)) is None:
+        sessions.settle(db, session)  # the first release stored no turns
+    elif turn.is_open:
+        move(db, turn.id, "interrupted")
+
+
+def get(db: Db, id: str) -> StoredTurn | None:
+    return next(iter(_where(db, "id = ?", id)), None)
+
+
+def with_key(db: Db, key: str) -> StoredTurn | None:
+    return next(iter(_where(db, "key = ?", key)), None)
+
+
+def latest(db: Db, session: str) -> StoredTurn | None:
+    return next(iter(_where(db, "session = ? ORDER BY first DESC LIMIT 1", session)), None)
+
+
+def ended_after(db: Db, session: str, event: int) -> list[StoredTurn]:
+    return _where(
+        db, "session = ? AND last IS NOT NULL AND last_event > ? ORDER BY first", session, event
+    )
+
+
+def refused(db: Db, session: str) -> set[int]:
+    """The messages of the turns that the model declined, by `seq`."""
+    query = "SELECT first, last FROM turns WHERE session = ? AND stop_reason = 'refusal'"
+    return {seq for first, last in db.execute(query, (session,)) for seq in range(first, last + 1)}
+
+
+def text_of(db: Db, turn: StoredTurn) -> str:
+    """All that the model said in a turn that has ended."""
+    rows = db.execute(
+        "SELECT text FROM messages WHERE session = ? AND seq BETWEEN ? AND ?"
+        " AND role = 'assistant' AND text != '' ORDER BY seq",
+        (turn.session, turn.first, turn.last),
+    )
+    return "\n\n".join(text for (text,) in rows)
+
+
+def _where(db: Db, condition: str, *values: object) -> list[StoredTurn]:
+    return [
+        StoredTurn(**row) for row in db.execute(f"SELECT * FROM turns WHERE {condition}", values)
+    ]

@@ -1,0 +1,74 @@
+"""A turn's first step: storing its message, in one transaction with all that it depends on."""
+
+from pathlib import Path
+
+from retinue.agents.base import secrets
+from retinue.agents.core.messages import Context, Message, Text
+from retinue.agents.history import changes, sessions, turns
+from retinue.agents.history.database import Db
+from retinue.agents.policy.scope import Scope
+from retinue.agents.sandbox.grants import check_grant
+from retinue.agents.turn import context
+from retinue.agents.turn.message import NewMessage
+from retinue.agents.turn.request import OpenSession
+from retinue.ipc.wire import RetinueError
+
+
+def store(db: Db, scope: Scope, message: NewMessage) -> OpenSession:
+    """Add the message to its session, which the caller holds. It comes back last in it."""
+    id = message.session_id
+    if message.session is None:
+        sessions.create(db, id, "", scope.origin, scope.settings.identity.role)
+    if is_first := message.session is None or sessions.is_blank(db, id):
+        title = sessions.title_from(secrets.mask(message.text.strip() or message.names[0]))
+        sessions.update(db, id, title=title)
+        if message.role:
+            sessions.update(db, id, role=scope.profile.targets.check_role(message.role))
+    else:
+        turns.recover(db, id)
+    if message.dir is not None:
+        _lend(db, scope, id, Path(message.dir))
+
+    session = OpenSession.load(db, scope, id)
+    if message.role and message.role != (role := session.row.role or "default"):
+        raise RetinueError(
+            "refused", f"This session keeps its role, {role}. Start a new one for {message.role}."
+        )
+    if is_first:
+        session.sources.warnings += _greetings(db, scope)
+    additions = context.gather(context.Occasion(db, scope, session, message, turns.latest(db, id)))
+    if source := next((addition.outside for addition in additions if addition.outside), None):
+        sessions.mark(db, id, source)
+    words = [Text(message.text)] if message.text.strip() else []
+    said = Message("user", (*(addition.block for addition in additions), *words))
+    _drop_repeats(db, session, said)
+    session.messages[sessions.append(db, id, said, message.names)] = said
+    session.row = sessions.get(db, id)
+    return session
+
+
+def _drop_repeats(db: Db, session: OpenSession, new: Message) -> None:
+    """What got no answer and is now sent again must reach the model once, not as two orders."""
+    said = [b for b in new.blocks if not isinstance(b, Context) or b.source == "attachment"]
+    for seq, earlier in session.unanswered().items():
+        if (
+            kept := tuple(block for block in earlier.blocks if block not in said)
+        ) != earlier.blocks:
+            sessions.resend_as(db, session.row.id, seq, kept)
+            session.messages[seq] = Message("user", kept)
+
+
+def _lend(db: Db, scope: Scope, id: str, folder: Path) -> None:
+    if not folder.is_absolute():
+        raise RetinueError("invalid", f"Give the folder to lend as an absolute path, not {folder}.")
+    real = str(check_grant(folder, scope.profile.home.path, scope.profile.folder))
+    if real != sessions.get(db, id).dir:  # approvals were for the other folder
+        sessions.update(db, id, dir=real, allowed="[]")
+
+
+def _greetings(db: Db, scope: Scope) -> list[str]:
+    """What the owner is told at the start of a session."""
+    waiting = len(changes.newest(db, "proposed"))
+    noun = "change is" if waiting == 1 else "changes are"
+    review = waiting and f"{waiting} proposed {noun} waiting in `retinue changes`."
+    return [text for text in (review, scope.runtime.advice(scope.settings)) if text]

@@ -1,0 +1,158 @@
+"""All that joins the owner's words in a message, from one list of providers.
+
+The system prompt holds nothing that changes by itself, so what is new must travel here.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.messages import Context, Image, Source
+from retinue.agents.history import changes
+from retinue.agents.history.database import Db
+from retinue.agents.history.turns import StoredTurn
+from retinue.agents.policy.scope import Scope
+from retinue.agents.profile import prompt
+from retinue.agents.profile.targets import MEMORY
+from retinue.agents.tasks import inbox
+from retinue.agents.turn.message import NewMessage
+from retinue.agents.turn.request import OpenSession
+
+MAX_NOTES, MAX_PROPOSALS, MAX_NOTIFICATIONS, NOTIFICATION_CHARS = 50, 20, 5, 1000
+JUST_NOW = timedelta(hours=12)
+
+_UNFINISHED = "Go on with it only if this message asks for that, and do nothing twice."
+_ENDINGS = {
+    "cancelled": f"Your owner stopped the last turn. {_UNFINISHED}",
+    "failed": f"The last turn failed, and your owner was told so. {_UNFINISHED}",
+    "interrupted": f"A restart cut the last turn off. {_UNFINISHED}",
+    "refusal": "The last turn was declined, and is left out above. What its tools did, stands.",
+}
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What a provider may draw on."""
+
+    db: Db
+    scope: Scope
+    session: OpenSession
+    message: NewMessage
+    previous: StoredTurn | None
+
+    def told(self, source: Source) -> list[Context]:
+        """What the model can still see from a source, oldest first."""
+        blocks = (block for message in self.session.messages.values() for block in message.blocks)
+        return [block for block in blocks if type(block) is Context and block.source == source]
+
+    def local(self, time: str) -> str:
+        return f"{datetime.fromisoformat(time).astimezone(self.scope.settings.zone):%Y-%m-%d %H:%M}"
+
+
+@dataclass(frozen=True)
+class Addition:
+    block: Context | Image
+    outside: str | None = None  # where it is from, if it is outside text, which marks the session
+
+
+def _note(text: str, source: Source = "runtime", outside: str | None = None) -> Addition:
+    text = without_hidden(text).replace("</runtime>", "<\\/runtime>")
+    return Addition(Context(f"<runtime>{text}</runtime>", source), outside)
+
+
+def _time(now: Occasion) -> Iterator[Addition]:
+    advice = prompt.memory_advice(now.session.sources.memory[MEMORY], now.scope.settings)
+    yield _note(f"Now: {now.scope.now:%A %Y-%m-%d %H:%M %z}{advice}")
+
+
+def _new_memory(now: Occasion) -> Iterator[Addition]:
+    for path, lines in now.session.snapshot.added.items():
+        if text := now.session.sources.fit("\n".join(lines)):
+            yield _note(f"Added to {prompt.MEMORY_TITLES[path]}:\n{text}\n", "memory")
+
+
+def _lent_folder(now: Occasion) -> Iterator[Addition]:
+    if folder := now.session.row.dir:  # each time, so that no summary can lose it
+        terms = "Changing its files, or using the shell, needs their approval."
+        yield _note(f"Your owner has lent you the folder {folder}. {terms}", "folder")
+
+
+def _notes(now: Occasion) -> Iterator[Addition]:
+    # Daily notes are many and their names say little, so the others come first.
+    names = now.scope.profile.targets.note_names()
+    days = [name for name in reversed(names) if name.startswith("daily/")]
+    named = [name for name in names if not name.startswith("daily/")]
+    shown = [*named[:MAX_NOTES], *days[:3]]
+    more = ", and more, which memory_search finds" * (len(names) > len(shown))
+    yield from _if_changed(now, "notes", "Your notes", ", ".join(shown) + more)
+
+
+def _proposals(now: Occasion) -> Iterator[Addition]:
+    lines, outside = [], None
+    for change in (waiting := changes.newest(now.db, "proposed"))[:MAX_PROPOSALS]:
+        is_safe = change.origin == "agent"  # any other was made after reading outside text
+        what = f" to {change.path}" if is_safe or now.session.row.marked else ""
+        lines.append(f"change {change.id}{what}, of {now.local(change.at)}")
+        outside = outside or ("a proposal" if what and not is_safe else None)
+    more = f"; {len(waiting):,} in all" * (len(waiting) > len(lines))
+    title = "Proposals that wait for your owner's approval"
+    yield from _if_changed(now, "proposals", title, "; ".join(lines) + more, outside)
+
+
+def _notifications(now: Occasion) -> Iterator[Addition]:
+    if now.scope.background:
+        return
+    for sent, is_safe in inbox.sent_since(now.db, now.scope.now - JUST_NOW, MAX_NOTIFICATIONS):
+        fact = f"Your owner was sent notification {sent.id}, of {now.local(sent.at)}"
+        if sent.session == now.session.row.id or any(
+            fact in each.text for each in now.told("notification")
+        ):
+            continue
+        if is_safe or now.session.row.marked:
+            cut = "…" * (len(sent.text) > NOTIFICATION_CHARS)
+            text = f"{fact}, from {sent.title}:\n{sent.text[:NOTIFICATION_CHARS]}{cut}\n"
+            yield _note(text, "notification", None if is_safe else "a notification")
+        else:
+            yield _note(f"{fact}. It may hold outside text, so it is not shown.", "notification")
+
+
+def _previous_turn(now: Occasion) -> Iterator[Addition]:
+    if (turn := now.previous) and (ending := _ENDINGS.get(turn.stop_reason or turn.status)):
+        yield _note(ending)
+
+
+def _briefing(now: Occasion) -> Iterator[Addition]:
+    if now.message.briefing:
+        yield _note(now.message.briefing)
+
+
+def _attachments(now: Occasion) -> Iterator[Addition]:
+    for attachment, name in zip(now.message.attachments, now.message.names, strict=True):
+        yield from (Addition(block, f"the attachment {name[:80]}") for block in attachment.blocks())
+
+
+PROVIDERS: tuple[Callable[[Occasion], Iterator[Addition]], ...] = (
+    _time,
+    _new_memory,
+    _lent_folder,
+    _notes,
+    _proposals,
+    _notifications,
+    _previous_turn,
+    _briefing,
+    _attachments,
+)
+
+
+def gather(now: Occasion) -> list[Addition]:
+    return [addition for provider in PROVIDERS for addition in provider(now)]
+
+
+def _if_changed(
+    now: Occasion, source: Source, title: str, items: str, outside: str | None = None
+) -> Iterator[Addition]:
+    """A list, unless the model has it as it stands. One that it was never told of is empty."""
+    addition, told = _note(f"{title}: {items or 'none'}.", source, outside), now.told(source)
+    if addition.block != told[-1] if told else items:
+        yield addition

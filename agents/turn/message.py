@@ -1,0 +1,73 @@
+"""A message on its way in, and the answer that it gets."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from retinue.agents.core.messages import StopReason
+from retinue.agents.core.models import Tier, Usage
+from retinue.agents.history import changes, sessions, turns
+from retinue.agents.history.changes import Change
+from retinue.agents.history.database import Db
+from retinue.agents.knowledge.journal import located
+from retinue.agents.profile.profile import Profile
+from retinue.agents.turn.attachments import Attachment
+from retinue.ipc.wire import scrub
+
+
+@dataclass(frozen=True)
+class NewMessage:
+    text: str
+    session: str | None = None
+    role: str | None = None
+    tier: Tier | None = None
+    attachments: Sequence[Attachment] = ()
+    dir: str | None = None
+    key: str | None = None
+    origin: str = "chat"
+    briefing: str | None = None  # from Retinue, for a message that the owner is not sending now
+    turn: str = field(default_factory=sessions.new_id, init=False)
+    _new_session: str = field(default_factory=sessions.new_id, init=False)
+
+    @property
+    def session_id(self) -> str:
+        return self._new_session if self.session is None else self.session
+
+    @property
+    def names(self) -> list[str]:
+        return [scrub(attachment.name) for attachment in self.attachments]
+
+
+@dataclass(frozen=True)
+class Answer:
+    session: str
+    status: Literal["completed", "cancelled"]
+    stop_reason: StopReason
+    text: str
+    usage: Usage
+    tier: Tier
+    model: str
+    context_tokens: int
+    window_tokens: int
+    changes: list[Change]
+    turn: str = ""
+    interrupted: bool = False  # cancelled by the end of its process, and not by the owner
+
+
+def answer_of(db: Db, profile: Profile, turn: turns.StoredTurn) -> Answer:
+    """What came of a turn that has ended, however long ago."""
+    return Answer(
+        session=turn.session,
+        status="completed" if turn.status == "completed" else "cancelled",
+        stop_reason=turn.stop_reason or "end",
+        text=turns.text_of(db, turn),
+        usage=Usage(**json.loads(turn.usage)),
+        tier=turn.tier,
+        model=turn.model,
+        context_tokens=turn.context_tokens,
+        window_tokens=turn.window_tokens,
+        changes=[located(profile, change) for change in changes.with_ids(db, turn.changes)],
+        turn=turn.id,
+        interrupted=turn.status == "interrupted",
+    )

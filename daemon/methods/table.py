@@ -1,0 +1,22 @@
+"""The handler of every method."""
+
+from retinue.daemon.methods import (  # noqa: F401 (importing registers their handlers)
+    agent,
+    backup,
+    changes,
+    chat,
+    daemon,
+    identity,
+    imports,
+    kb,
+    memory,
+    model,
+    pulse,
+    session,
+    task,
+    telegram,
+    usage,
+)
+from retinue.daemon.methods.registry import HANDLERS
+
+__all__ = ["HANDLERS"]

@@ -64,6 +64,11 @@ class AsyncClient:
         peer = await self._connect()
         return await peer.call(method, handshake.addressed(params, self.agent))
 
+    def cancel(self, turn: str) -> None:
+        """Ask for a turn to end, without waiting. Callbacks may call this."""
+        if self._peer:
+            self._peer.notify("chat/cancel", handshake.addressed({"turn": turn}, self.agent))
+
     async def _connect(self) -> Peer:
         async with self._connecting:
             if self._peer and self._peer.is_open:

@@ -56,7 +56,6 @@ class Telegram:
         self._home = runtime.home
         self._delivery = delivery
         self._socket = socket
-        self._life = secrets.token_hex(8)
         self._order: _Order | None = None
         self._keeper: asyncio.Task[None] | None = None
         self._bridge: Peer | None = None
@@ -206,7 +205,7 @@ class Telegram:
         limits = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
         launch = Launch("The Telegram bridge", _BRIDGE, Path("/"), None, limits, environment)
         async with self._runtime.supervisor.start(launch) as run:
-            run.writer.write(wire.encode({**vars(order), "life": self._life}))
+            run.writer.write(wire.encode(vars(order)))
             self._bridge = Peer(run.reader, run.writer, self._serve)
             try:
                 await self._bridge.serve()

@@ -12,7 +12,7 @@ from acp import schema
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.acp import updates
 from retinue.ipc.bridges.acp.editor import Editor
-from retinue.ipc.bridges.acp.turn import new_step
+from retinue.ipc.bridges.acp.prompt import new_step
 from retinue.ipc.wire import Json, RetinueError
 
 _USAGE = "[approve ID | reject ID]"

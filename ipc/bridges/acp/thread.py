@@ -1,7 +1,6 @@
 """One of the editor's conversations.
 
-Its id is that of its session. It has a connection to itself and takes its prompts one at a time,
-so whatever arrives on that connection belongs to the current prompt.
+Its id is that of its session, and it takes its prompts one at a time.
 """
 
 import asyncio
@@ -17,7 +16,7 @@ from retinue.ipc.bridges.acp import content, review, updates
 from retinue.ipc.bridges.acp.choices import Choices
 from retinue.ipc.bridges.acp.content import Block
 from retinue.ipc.bridges.acp.editor import Editor
-from retinue.ipc.bridges.acp.turn import Turn, new_step
+from retinue.ipc.bridges.acp.prompt import EditorPrompt, new_step
 from retinue.ipc.wire import Json, RetinueError
 
 _STOP_REASONS: dict[str, schema.StopReason] = {
@@ -37,11 +36,10 @@ class Thread:
         self._editor = editor
         self._folder: str | None = folder
         self._chat = slash.Conversation(agent, self.id)
-        self._daemon = AsyncClient(name="acp", on_approval=self._on_approval)
+        self._daemon = AsyncClient(name="acp")
         self.choices = Choices(self._daemon, self._chat)
-        self._prompts: dict[Turn, asyncio.Task[schema.StopReason]] = {}
+        self._prompts: dict[EditorPrompt, asyncio.Task[schema.StopReason]] = {}
         self._one_at_a_time = asyncio.Lock()
-        self._current: Turn | None = None
         self._warned: set[str] = set()
 
     def offer_commands(self) -> None:
@@ -59,66 +57,63 @@ class Thread:
         self._show_choices()
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
-        turn = Turn(self._editor, self._daemon)
-        task = self._prompts[turn] = asyncio.create_task(self._take(turn, blocks))
-        task.add_done_callback(lambda _: self._prompts.pop(turn))
+        prompt = EditorPrompt(self._editor)
+        task = self._prompts[prompt] = asyncio.create_task(self._take(prompt, blocks))
+        task.add_done_callback(lambda _: self._prompts.pop(prompt))
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:  # The editor withdrew the request.
-            turn.cancelled.set()
+            prompt.cancelled.set()
             raise
 
     async def cancel(self) -> None:
         """End the prompts that have come so far, and no later one."""
-        for turn in self._prompts:
-            turn.cancelled.set()
+        for prompt in self._prompts:
+            prompt.cancelled.set()
         if self._prompts:
             await asyncio.wait(self._prompts.values())
 
     async def close(self) -> None:
-        """A running turn goes on in the daemon."""
+        """Disconnect. A running turn goes on in the daemon."""
         for task in self._prompts.values():
             task.cancel()
         await self.cancel()
         await self._daemon.close()
         self._editor.close()
 
-    async def _on_approval(self, request: Json) -> str:
-        return await self._current.on_approval(request) if self._current else "deny"
-
-    async def _take(self, turn: Turn, blocks: Sequence[Block]) -> schema.StopReason:
+    async def _take(self, prompt: EditorPrompt, blocks: Sequence[Block]) -> schema.StopReason:
         async with self._one_at_a_time:
-            self._current, self._daemon.on_event = turn, turn.on_event
+            self._daemon.on_event = prompt.on_event  # a command may warn, or show progress
             shown = self.choices.options(), self.choices.title
             stop: schema.StopReason = "cancelled"
             try:
-                stop = await self._answer(turn, blocks)
+                stop = await self._answer(prompt, blocks)
             except RetinueError:
-                if not turn.cancelled.is_set():
-                    await self._wind_up(turn)
+                if not prompt.cancelled.is_set():
+                    await self._wind_up(prompt)
                     raise
             if stop != "cancelled":  # A stopping daemon cancels too, and a call would restart it.
                 with contextlib.suppress(RetinueError):  # Stale menus must not fail an answer.
                     await self.choices.refresh()
             if shown != (self.choices.options(), self.choices.title):
                 self._show_choices()
-            await self._wind_up(turn)
-            return "cancelled" if turn.cancelled.is_set() else stop
+            await self._wind_up(prompt)
+            return "cancelled" if prompt.cancelled.is_set() else stop
 
-    async def _wind_up(self, turn: Turn) -> None:
-        turn.end()
-        self._current = self._daemon.on_event = None
+    async def _wind_up(self, prompt: EditorPrompt) -> None:
+        prompt.end()
+        self._daemon.on_event = None
         await self._editor.flush()
 
-    async def _answer(self, turn: Turn, blocks: Sequence[Block]) -> schema.StopReason:
+    async def _answer(self, prompt: EditorPrompt, blocks: Sequence[Block]) -> schema.StopReason:
         text = content.words(blocks)
-        if turn.cancelled.is_set():
+        if prompt.cancelled.is_set():
             return "cancelled"
         if review.is_command(text):
             await review.command(text, self._chat.agent, self._editor, self._daemon)
             return "end_turn"
         if slash.is_command(text):
-            await self._command(turn, text)
+            await self._command(prompt, text)
             return "end_turn"
         attachments, warnings = await asyncio.to_thread(content.attachments, blocks)
         for warning in (*sorted(set(self._daemon.warnings) - self._warned), *warnings):
@@ -126,14 +121,16 @@ class Thread:
         self._warned.update(self._daemon.warnings)
         message = {"text": text, "attachments": attachments}
         try:
-            answer = await self._send(turn, message)
+            answer = await self._send(prompt, message)
         except RetinueError as error:
             if error.kind != "confirm":
                 raise
-            if not await self._confirm(turn, str(error)):
+            if not await self._confirm(prompt, str(error)):
                 return "end_turn"
-            answer = await self._send(turn, message)
-        turn.end()
+            answer = await self._send(prompt, message)
+        prompt.end()
+        if answer is None:
+            return "cancelled"
         if answer["window_tokens"]:
             used, size = answer["context_tokens"], answer["window_tokens"]
             self._editor.show(schema.UsageUpdate(used=used, size=size))
@@ -143,33 +140,33 @@ class Thread:
         await review.present(answer["changes"], answer["agent"], self._editor, self._daemon)
         return _STOP_REASONS.get(answer["stop_reason"], "end_turn")
 
-    async def _send(self, turn: Turn, message: Json) -> Json:
+    async def _send(self, prompt: EditorPrompt, message: Json) -> Json | None:
         chat, choices = self._chat, self.choices
         params = message | {"agent": chat.agent, "session": chat.session, "tier": chat.tier}
         params |= {"role": choices.wanted_role, "confirm": choices.confirmed}
         try:
-            return await turn.send(params | {"dir": self._folder})
+            return await prompt.send(params | {"dir": self._folder})
         except RetinueError as error:
-            if turn.started or not self._folder or error.kind not in ("refused", "not_found"):
+            if prompt.started or not self._folder or error.kind not in ("refused", "not_found"):
                 raise
-            turn.on_start = f"{error} The conversation goes on without it."
+            prompt.on_start = f"{error} The conversation goes on without it."
         # Nothing was stored. If the message is accepted without the folder, that was the cause.
         try:
-            return await turn.send(params | {"dir": None})
+            return await prompt.send(params | {"dir": None})
         finally:
-            if turn.started:
+            if prompt.started:
                 self._folder = None
 
-    async def _confirm(self, turn: Turn, consequence: str) -> bool:
+    async def _confirm(self, prompt: EditorPrompt, consequence: str) -> bool:
         step = new_step(consequence, "other")
-        self.choices.confirmed = agreed = await turn.ask(step, _SPENDING) == "yes"
-        turn.settle(step, done=agreed)
+        self.choices.confirmed = agreed = await prompt.ask(step, _SPENDING) == "yes"
+        prompt.settle(step, done=agreed)
         if not agreed:
             self.choices.use_tier(None)
             self._editor.say("Nothing was sent. This thread is back on the agent's own tier.")
         return agreed
 
-    async def _command(self, turn: Turn, text: str) -> None:
+    async def _command(self, prompt: EditorPrompt, text: str) -> None:
         loop, chat = asyncio.get_running_loop(), self._chat
         before, tier = chat.session, chat.tier
 
@@ -178,7 +175,7 @@ class Thread:
             return asyncio.run_coroutine_threadsafe(calling, loop).result()
 
         async def hang_up_when_asked() -> None:
-            await turn.cancelled.wait()
+            await prompt.cancelled.wait()
             await self._daemon.close()  # A command has no turn to cancel.
 
         cancelling = asyncio.create_task(hang_up_when_asked())
@@ -192,7 +189,7 @@ class Thread:
             await self._move()
 
     async def _move(self) -> None:
-        """A command has left the session, which the protocol has no way to tell an editor."""
+        """Follow a command to another session, and say so: the protocol has no way to."""
         chat = self._chat
         self.choices.forget_session()
         if chat.session is None:

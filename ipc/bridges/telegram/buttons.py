@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import secrets
 
 from retinue.ipc.async_client import AsyncClient
 from retinue.ipc.bridges.telegram.markup import Span, styled
@@ -19,15 +18,16 @@ class Buttons:
         self._store = store
         self._asked: dict[str, asyncio.Future[str]] = {}
 
-    async def ask(self, request: Json, decision: asyncio.Future[str]) -> str:
-        """The summary may abridge, so the input is shown whole."""
+    async def ask(self, request: Json) -> str:
+        """The owner's decision. The summary may abridge, so the input is shown whole."""
         spans = [styled(f"{request['agent']} asks: ", "bold"), Span(request["summary"])]
         for name, value in request["input"].items():
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             spans += [Span(f"\n{name}:\n"), styled(text, "pre")]
-        self._asked[ticket := secrets.token_hex(8)] = decision
+        decision = self._asked[ticket := request["id"]] = asyncio.Future()
         buttons = {label: f"{choice}:{ticket}" for choice, label in _DECISIONS.items()}
-        self._store.post([Letter(spans, Thread(request["agent"], request["session"]), buttons)])
+        thread = Thread(request["agent"], request["session"])
+        self._store.post([Letter(spans, thread, buttons, f"approval {ticket}")])
         try:
             return await decision
         finally:

@@ -35,7 +35,6 @@ class Order:
     token: str
     url: str
     owner: int | None
-    life: str
 
 
 class Bridge:
@@ -49,7 +48,7 @@ class Bridge:
         name = f"{order.token.partition(':')[0]}-{order.owner}.db"
         self._store = Store(Path(places.home_path(), "telegram", name) if order.owner else None)
         self._outbox = Outbox(self._line, self._store, order.owner or 0)
-        self._responder = Responder(self._line, self._store, order.owner or 0, order.life)
+        self._responder = Responder(self._line, self._store, order.owner or 0)
 
     async def run(self) -> None:
         """Until the daemon goes, or a part fails."""

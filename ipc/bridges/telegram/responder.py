@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections import defaultdict
 from dataclasses import replace
 
@@ -9,13 +10,12 @@ from telegram import CallbackQuery, Message, Update
 
 from retinue.ipc import slash
 from retinue.ipc.async_client import AsyncClient
-from retinue.ipc.bridges.telegram import commands, content
+from retinue.ipc.bridges.telegram import answering, commands, content
 from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
 from retinue.ipc.bridges.telegram.store import Job, Letter, Mark, Store, Thread, plain
-from retinue.ipc.bridges.telegram.turn import Turn
 from retinue.ipc.wire import Json, RetinueError
 
 _ALBUM_SECONDS = 1  # its photos come as separate updates
@@ -26,13 +26,10 @@ log = logging.getLogger(__name__)
 
 
 class Responder:
-    """`life` tells this run of the daemon from earlier ones."""
-
-    def __init__(self, line: Line, store: Store, owner: int, life: str) -> None:
+    def __init__(self, line: Line, store: Store, owner: int) -> None:
         self._line = line
         self._store = store
         self._owner = owner
-        self._life = life
         self._buttons = Buttons(store)
         self._stops: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
         thread = store.conversation()
@@ -107,7 +104,9 @@ class Responder:
             try:
                 mark = job.mark or await self._place(group, messages, daemon, self._chat)
                 self._chat.agent, self._chat.session = mark.agent, mark.session
-                return await self._converse(job, mark, messages, progress)
+                spans = await self._converse(job, mark, messages, progress)
+                thread = Thread(mark.agent, mark.session)
+                return [Letter(spans, thread), *await proposals(daemon, thread)]
             except RetinueError as error:
                 if error.kind != "not_found":
                     raise
@@ -136,7 +135,7 @@ class Responder:
                 return [
                     plain(f"A restart cut /{name} short. It may have taken effect all the same.")
                 ]
-            self._store.mark(Mark(self._life, [job.id]))
+            self._store.mark(Mark([job.id]))
         running = asyncio.create_task(commands.run(name, text, daemon, chat))
         stopped = asyncio.create_task(self._stops[job.id].wait())
         done, left = await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -153,25 +152,27 @@ class Responder:
     ) -> Mark:
         thread = self._replied_thread(messages) or Thread(chat.agent, chat.session)
         session = thread.session or (await daemon.call("session/create", agent=thread.agent))["id"]
-        text = "\n".join(filter(None, map(content.own_words, messages)))
-        return Mark(self._life, [job.id for job in group], thread.agent, session, text=text)
+        self._store.mark(
+            mark := Mark([job.id for job in group], thread.agent, session, secrets.token_hex(16))
+        )
+        return mark
 
     async def _converse(
         self, job: Job, mark: Mark, messages: list[Message], progress: Progress
-    ) -> list[Letter]:
-        turn = Turn(Thread(mark.agent, mark.session), self._store, self._buttons, progress)
-        stop = self._stops[job.id]
-        stopping = asyncio.create_task(turn.cancel_on(stop))
-        try:
-            if job.mark and (found := await turn.pick_up(mark, mark.daemon == self._life)):
-                return found
-            replied = self._replied_thread(messages)
-            known = bool(replied and replied.session)
-            attachments = await content.attachments(self._line, messages, known)
-            return await turn.send(replace(mark, daemon=self._life), attachments, stop)
-        finally:
-            stopping.cancel()
-            await turn.daemon.close()
+    ) -> list[Span]:
+        if mark.key is None:  # there is no telling whether it arrived
+            return [styled(answering.RESTARTED, "italic")]
+        replied = self._replied_thread(messages)
+        params = {
+            "agent": mark.agent,
+            "session": mark.session,
+            "key": mark.key,
+            "text": "\n".join(filter(None, map(content.own_words, messages))),
+            "attachments": await content.attachments(
+                self._line, messages, bool(replied and replied.session)
+            ),
+        }
+        return await answering.answer(params, self._buttons, progress, self._stops[job.id])
 
     def _replied_thread(self, messages: list[Message]) -> Thread | None:
         replied = messages[0].reply_to_message

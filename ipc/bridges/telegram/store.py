@@ -52,14 +52,12 @@ class Thread:
 
 @dataclass(frozen=True)
 class Mark:
-    """Stored just before an update is acted on: enough to find out afterwards whether it was."""
+    """Where some updates are going, stored just before they are acted on."""
 
-    daemon: str
     updates: list[int]
     agent: str = ""
     session: str = ""
-    after: int = -1  # the session's last message until then
-    text: str = ""
+    key: str | None = None  # for `chat/send`; the first release had none
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,13 @@ def plain(text: str) -> Letter:
     return Letter([Span(text)])
 
 
+def _mark(stored: Json) -> Mark:
+    return Mark(stored["updates"], stored["agent"], stored["session"], stored.get("key"))
+
+
 class Store:
     def __init__(self, file: Path | None) -> None:
-        """Until there is an owner there is nothing to keep, and so no file."""
+        """`file` is None until there is an owner, since there is nothing to keep."""
         if file:
             file.parent.mkdir(mode=0o700, exist_ok=True)
         self._db = sqlite3.connect(file or ":memory:")
@@ -119,7 +121,7 @@ class Store:
             (urgent,),
         )
         return [
-            Job(id, json.loads(body), Mark(**json.loads(mark)) if mark else None, progress)
+            Job(id, json.loads(body), _mark(json.loads(mark)) if mark else None, progress)
             for id, body, mark, progress in rows
         ]
 

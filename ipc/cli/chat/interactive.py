@@ -9,8 +9,8 @@ from retinue.ipc.cli.chat.editor import Editor
 from retinue.ipc.cli.chat.live import LiveView
 from retinue.ipc.cli.chat.notifications import Notifications
 from retinue.ipc.cli.chat.render import Renderer
-from retinue.ipc.cli.chat.turn import take_turn
-from retinue.ipc.cli.chat.view import PlainView, can_draw
+from retinue.ipc.cli.chat.turn import follow, take_turn
+from retinue.ipc.cli.chat.view import PlainView, View, can_draw
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json, RetinueError
 
@@ -43,6 +43,7 @@ class InteractiveChat:
         if chat.session:
             print()
             self._print(slash.run(f"/sessions {chat.session}", self._cli.call, chat))
+            follow(self._cli, _view(), chat.session)
         if opening:
             print()
             self._send(opening, [])
@@ -53,7 +54,7 @@ class InteractiveChat:
             output.note(f"To continue: retinue chat -a {chat.agent} -s {chat.session}")
 
     def _talk_to_agent(self) -> bool:
-        """Until the owner leaves, or turns to another agent, which gives true."""
+        """Talk until the owner leaves, or turns to another agent, which gives true."""
         cli, agent = self._cli, self._chat.agent
         cli.client.agent = agent
         details = cli.call("agent/show")
@@ -105,7 +106,7 @@ class InteractiveChat:
             "confirm": self._confirmed,
             "dir": self._folder,
         }
-        view = LiveView() if can_draw(sys.stdout) else PlainView(text=True)
+        view = _view()
         try:
             answer = take_turn(self._cli, view, params)
         except RetinueError as error:
@@ -136,3 +137,7 @@ class InteractiveChat:
 
     def _print(self, markdown: str) -> None:
         print(*self._render.markdown(markdown), sep="\n", flush=True)
+
+
+def _view() -> View:
+    return LiveView() if can_draw(sys.stdout) else PlainView(text=True)

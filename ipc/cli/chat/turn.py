@@ -1,10 +1,15 @@
 """One turn as the command line runs it: shown as it goes, and cancelled by Ctrl-C."""
 
+import contextlib
+import select
 import signal
+from collections.abc import Iterator
 
 from retinue.ipc.cli import ask
 from retinue.ipc.cli.chat.view import View
 from retinue.ipc.cli.context import Cli
+from retinue.ipc.client import Client
+from retinue.ipc.turn import TurnHandle
 from retinue.ipc.wire import Json, RetinueError
 
 
@@ -12,56 +17,49 @@ def take_turn(cli: Cli, view: View, params: Json) -> Json:
     """The result of `chat/send`. A confirmation is kept in `params`, for the caller's next turn."""
     cli.connect()
     try:
-        return _Turn(cli, view).run(params)
+        with _shown(cli.client, view):
+            return dict(cli.client.call("chat/send", **params))
     except RetinueError as error:
-        if error.kind != "confirm":
+        if error.kind != "confirm" or params.get("confirm"):
             raise
         cli.confirm(str(error))
     params["confirm"] = True
-    return _Turn(cli, view).run(params)
+    return take_turn(cli, view, params)
 
 
-class _Turn:
-    """The first Ctrl-C asks the daemon to cancel, and the answer still comes. A second gives up."""
+def follow(cli: Cli, view: View, session: str) -> None:
+    """Show the turn that is running in a session, if one is, and ask its questions."""
+    # A connection of its own, since a watch lasts as long as that does.
+    client = Client(agent=cli.client.agent, name="retinue", on_approval=cli.client.on_approval)
+    with client, _shown(client, view) as turn:
+        for event in client.call("session/watch", session=session)["events"]:
+            turn.hear(event)
+        while turn.id and (descriptor := client.poll()) is not None and not turn.ended:
+            select.select([descriptor], [], [])
 
-    def __init__(self, cli: Cli, view: View) -> None:
-        self._client = cli.client
-        self._view = view
-        self._id: str | None = None
-        self._interrupted = False
 
-    def run(self, params: Json) -> Json:
-        client = self._client
-        callbacks = client.on_event, client.on_approval
-        client.on_event = self._on_event
-        client.on_approval = self._on_approval if client.on_approval else None
-        handler = signal.signal(signal.SIGINT, self._on_interrupt)
-        try:
-            with self._view:
-                answer: Json = client.call("chat/send", **params)
-        finally:
-            signal.signal(signal.SIGINT, handler)
-            client.on_event, client.on_approval = callbacks
-        return answer
+@contextlib.contextmanager
+def _shown(client: Client, view: View) -> Iterator[TurnHandle]:
+    """Show a turn. The first Ctrl-C cancels it, and its answer still comes. A second gives up."""
+    turn = TurnHandle(view.show, client.cancel)
 
-    def _on_event(self, event: Json) -> None:
-        if self._id is None:
-            self._id = event.get("turn")
-            self._cancel_if_asked()
-        self._view.show(event)
-
-    def _on_approval(self, request: Json) -> str:
-        if self._interrupted:
+    def on_approval(request: Json) -> str:
+        if turn.cancelled:
             return "deny"
-        with self._view.paused():
+        with view.paused():
             return ask.approval(request)
 
-    def _on_interrupt(self, *_: object) -> None:
-        if self._interrupted:
+    def on_interrupt(*_: object) -> None:
+        if turn.cancelled:
             raise KeyboardInterrupt
-        self._interrupted = True
-        self._cancel_if_asked()
+        turn.cancel()
 
-    def _cancel_if_asked(self) -> None:
-        if self._interrupted and self._id:
-            self._client.cancel(self._id)
+    callbacks = client.on_event, client.on_approval
+    client.on_event, client.on_approval = turn.hear, on_approval if client.on_approval else None
+    handler = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        with view:
+            yield turn
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        client.on_event, client.on_approval = callbacks

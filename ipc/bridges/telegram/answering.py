@@ -1,0 +1,53 @@
+"""From a turn to the words that tell the owner what came of it."""
+
+import asyncio
+
+from retinue.ipc.bridges.sender import Sender
+from retinue.ipc.bridges.telegram.buttons import Buttons
+from retinue.ipc.bridges.telegram.markup import Span, render, styled
+from retinue.ipc.bridges.telegram.progress import Progress
+from retinue.ipc.wire import Json, RetinueError
+
+_STOPPED = "Stopped."
+RESTARTED = "Retinue restarted during this turn, so it may be unfinished. Say so to go on."
+_CUT_SHORT = {
+    "max_tokens": "The answer reached its longest length (model.max_tokens).",
+    "max_steps": "The turn reached its limit of steps (limits.steps).",
+    "refusal": "The model declined to go on.",
+}
+
+
+async def answer(
+    params: Json, buttons: Buttons, progress: Progress, stop: asyncio.Event
+) -> list[Span]:
+    """Send a message. Its key makes that safe to do again, after the bridge has been killed."""
+    warnings: list[str] = []
+
+    def show(event: Json) -> None:
+        progress.add(event)
+        if event["type"] == "started":  # any before were of a turn at the desk
+            warnings.clear()
+        elif event["type"] == "warning":
+            warnings.append(event["text"])
+
+    try:
+        result = await Sender(show, buttons.ask, stop, start_daemon=False).send(params)
+    except RetinueError as error:
+        if error.kind in ("unreachable", "not_found"):
+            raise
+        return _spans("", [*warnings, str(error)])
+    if result is None:
+        return _spans("", [_STOPPED])
+    note = _CUT_SHORT.get(result["stop_reason"])
+    if result["status"] == "cancelled":
+        note = RESTARTED if result["interrupted"] else _STOPPED
+    return _spans(result["text"], [*warnings, note])
+
+
+def _spans(text: str, remarks: list[str | None]) -> list[Span]:
+    spans = render(text)
+    for remark in filter(None, remarks):
+        spans += [Span("\n\n" if spans else ""), styled(remark, "italic")]
+    if not any(span.text.strip() for span in spans):
+        return [styled("The agent had nothing to say.", "italic")]
+    return spans

@@ -29,7 +29,10 @@ def _regex(token: re.Match[str]) -> str:
 
 
 class _Rules:
-    """One folder's ignore patterns. The last one that matches decides."""
+    """One folder's ignore patterns. The last one that matches decides.
+
+    Not pathspec: it is five times slower, and differs from git on folders, as with `*` then `!*/`.
+    """
 
     def __init__(self, prefix: str, lines: list[str]) -> None:
         self._start = len(prefix)

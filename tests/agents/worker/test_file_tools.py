@@ -97,16 +97,29 @@ def test_what_cannot_be_read_is_named_and_never_hangs(tool, tmp_path):
     assert re.search(r"a.md:1: hi.*4 not searched.*bad.pdf", tool("search", query="hi"), re.DOTALL)
 
 
+def kept_by_git(folder):
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
+    subprocess.run(["git", "init", "-q"], env=env, check=True)
+    kept = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], env=env)
+    return sorted(kept.decode().split())
+
+
+@pytest.mark.parametrize(
+    "rules", ["* !*/ !*.md", "a/** !a/k.md", "a/**/", "b/ !a/", "[z-a] *.log", "x\\ *.log"]
+)
+def test_folder_rules_and_malformed_ones_are_read_as_git_reads_them(tool, tmp_path, rules):
+    names = ("k.md", "x.log", "a/k.md", "a/y.log", "a/b/c.md", "a/b/d.txt")
+    put(tmp_path, dict.fromkeys(names, "") | {".gitignore": rules.replace(" ", "\n")})
+    assert sorted(tool("list").split()) == kept_by_git(tmp_path)
+
+
 def test_it_skips_what_git_ignores(tool, tmp_path):
     rules = "# c\n*.log\n!keep.log\n/top\nbuild/\ndoc/**/x\n**/gen\nt[0-9]?\n\\#h\nout/**\n[!a]z \n"
     names = "a.log keep.log top s/top build/a s/build doc/x doc/a/b/x s/doc/x s/gen/a t1a tab #h"
     names += " out/a az bz s/b.log s/c.log s/own own"
     put(tmp_path, dict.fromkeys(names.split(), "") | {".gitignore": rules})
     put(tmp_path, {"s/.gitignore": "!b.log\r\nown\r\n"})
-    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1"}
-    subprocess.run(["git", "init", "-q"], env=env, check=True)
-    kept = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], env=env)
-    expected = sorted(kept.decode().split())
+    expected = kept_by_git(tmp_path)
     assert sorted(tool("list").split()) == expected
     assert sorted(tool("list", path="s").split()) == [p for p in expected if p.startswith("s/")]
 

@@ -7,11 +7,11 @@ It reads no further than the headers of a request that lacks the run's secret.
 import asyncio
 import contextlib
 import hmac
-import http.client
-import io
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from http import HTTPStatus
+
+import h11
 
 from retinue.agents.backends.cli.dialect import SERVER
 from retinue.agents.core.messages import ToolResult
@@ -27,11 +27,6 @@ _KEEPALIVE_SECONDS = 15
 _MAX_STRANGERS = 128
 # Or claude puts a long result in a file, which the model has no tool to read.
 _WHOLE_RESULTS = {"anthropic/maxResultSizeChars": 500_000}
-
-
-class _Refused(Exception):
-    def __init__(self, status: HTTPStatus) -> None:
-        self.status = status
 
 
 class ToolServer:
@@ -72,8 +67,8 @@ class ToolServer:
             try:
                 async with asyncio.timeout(_REQUEST_SECONDS):
                     message = await self._receive(reader, writer)
-            except _Refused as refusal:
-                writer.write(_head(refusal.status))
+            except h11.RemoteProtocolError as refusal:
+                writer.write(_head(HTTPStatus(refusal.error_status_hint)))
             else:
                 await self._answer(message, writer)
             await writer.drain()
@@ -87,18 +82,21 @@ class ToolServer:
 
     async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> object:
         try:
-            start, _, rest = (await self._head_of(reader, writer)).partition(b"\r\n")
-            headers = http.client.parse_headers(io.BytesIO(rest))
-            shown = headers.get("authorization", "").encode(errors="replace")
+            parser = h11.Connection(h11.SERVER)
+            parser.receive_data(await self._head_of(reader, writer))
+            request = parser.next_event()
+            assert isinstance(request, h11.Request)  # a whole head is that, or raises
+            headers = dict(request.headers)
+            shown = headers.get(b"authorization", b"")
             if not hmac.compare_digest(shown, f"Bearer {self.token}".encode()):
-                raise _Refused(HTTPStatus.UNAUTHORIZED)
-            if not start.startswith(b"POST "):
-                raise _Refused(HTTPStatus.METHOD_NOT_ALLOWED)
-            if (size := int(headers.get("content-length", ""))) > wire.MAX_LINE:
-                raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+                raise h11.RemoteProtocolError("no secret", HTTPStatus.UNAUTHORIZED)
+            if request.method != b"POST":
+                raise h11.RemoteProtocolError("not a POST", HTTPStatus.METHOD_NOT_ALLOWED)
+            if (size := int(headers.get(b"content-length", b""))) > wire.MAX_LINE:
+                raise h11.RemoteProtocolError("too large", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
             return wire.decode(await reader.readexactly(size))
-        except (asyncio.LimitOverrunError, http.client.HTTPException, ValueError, RetinueError):
-            raise _Refused(HTTPStatus.BAD_REQUEST) from None
+        except (asyncio.LimitOverrunError, ValueError, RetinueError):
+            raise h11.RemoteProtocolError("malformed", HTTPStatus.BAD_REQUEST) from None
 
     async def _answer(self, message: object, writer: asyncio.StreamWriter) -> None:
         id = wire.id_of(message)

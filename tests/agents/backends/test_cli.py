@@ -151,12 +151,36 @@ async def test_idle_connections_cannot_keep_a_run_from_its_tools():
         body = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
         head = f"Authorization: Bearer {server.token}\r\nContent-Length: {len(body)}"
         try:
-            writer.write(f"POST /mcp HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+            writer.write(f"POST /mcp HTTP/1.1\r\nHost: here\r\n{head}\r\n\r\n{body}".encode())
             assert b'"tools"' in await reader.read()
             assert await oldest.read() == b""
         finally:
             for _, writer in connections:
                 writer.close()
+
+
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        ("POST /mcp HTTP/1.1\nHost: here\nContent-Length: 9", 401),
+        ("POST /mcp HTTP/1.1\nHost: here\n{secret}é\nContent-Length: 9", 401),
+        ("GET /mcp HTTP/1.1\nHost: here\n{secret}", 405),
+        ("POST /mcp HTTP/1.1\nHost: here\n{secret}\nContent-Length: 9999999999", 413),
+        ("POST /mcp HTTP/1.1\nHost: here\n{secret}\nContent-Length: -1", 400),
+        ("POST /mcp HTTP/1.1\nHost: here\n{secret}", 400),
+        ("POST nonsense\n{secret}\nContent-Length: 9", 400),
+        ("", 400),
+    ],
+)
+async def test_a_bad_request_is_refused_without_waiting_for_its_body(head, status):
+    server = ToolServer([], lambda: None, None)
+    async with server.listening() as url, asyncio.timeout(5):
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        head = head.format(secret=f"Authorization: Bearer {server.token}")
+        writer.write(f"{head}\n\n".replace("\n", "\r\n").encode())
+        answer = await reader.read()
+        writer.close()
+    assert answer.startswith(b"HTTP/1.1 %d " % status)
 
 
 def test_models_are_listed_where_the_backend_can(agent, configure, api):

@@ -13,7 +13,7 @@ import sqlite3
 import stat
 import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -84,13 +84,13 @@ class _Writer:
         self.add_all(_VERSIONED)
 
     def add_all(self, names: Iterable[str]) -> None:
-        with _opened(str(self._folder), os.O_DIRECTORY) as folder:
+        with disk.opened(self._folder, os.O_DIRECTORY | os.O_NOFOLLOW) as folder:
             for name in names:
                 self._add(folder, name, name)
 
     def _add(self, parent: int, name: str, path: str) -> None:
         try:
-            with _opened(name, os.O_PATH, parent) as handle:
+            with disk.opened(name, os.O_PATH | os.O_NOFOLLOW, parent) as handle:
                 status = os.fstat(handle)
                 if _is_working_state(path, status):
                     return
@@ -119,9 +119,7 @@ class _Writer:
             self.left_out.append(f"The end of {path}, which shrank as it was read. Export again.")
 
     def _add_link(self, path: str, status: os.stat_result, target: str) -> None:
-        if stays_inside(path, target) and Path(
-            os.path.realpath(self._folder / path)
-        ).is_relative_to(self._folder):
+        if stays_inside(self._folder, path, target):
             entry = _entry(path, status, tarfile.SYMTYPE)
             entry.linkname = target
             self._tar.addfile(entry)
@@ -129,12 +127,10 @@ class _Writer:
             self.left_out.append(f"{path} is a link to {target}, outside the agent's folder.")
 
 
-def stays_inside(path: str, target: str) -> bool:
-    """Whether a link would still lead into the folder under another name, on another machine."""
-    return os.path.normpath(os.path.join(os.path.dirname(path), target)).split("/")[0] not in (
-        "",
-        "..",
-    )
+def stays_inside(folder: Path, path: str, target: str) -> bool:
+    """Whether a link leads into the folder, and would under another name, on another machine."""
+    top = os.path.normpath(os.path.join(os.path.dirname(path), target)).split("/")[0]
+    return top not in ("", "..") and Path(os.path.realpath(folder / path)).is_relative_to(folder)
 
 
 def _is_working_state(path: str, status: os.stat_result) -> bool:
@@ -148,12 +144,3 @@ def _entry(path: str, status: os.stat_result, kind: bytes) -> tarfile.TarInfo:
     entry.type, entry.mode, entry.mtime = kind, status.st_mode & 0o777, status.st_mtime
     entry.size = status.st_size if kind == tarfile.REGTYPE else 0
     return entry
-
-
-@contextlib.contextmanager
-def _opened(name: str, flags: int, parent: int | None = None) -> Iterator[int]:
-    descriptor = os.open(name, flags | os.O_NOFOLLOW, dir_fd=parent)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -116,8 +116,7 @@ def _unpack(tar: tarfile.TarFile, folder: Path, room: int) -> None:
     for path, entry in links:
         (folder / path).symlink_to(entry.linkname)
     for path, entry in links:
-        real = Path(os.path.realpath(folder / path))
-        if not (stays_inside(path, entry.linkname) and real.is_relative_to(folder)):
+        if not stays_inside(folder, path, entry.linkname):
             raise _refusal(entry, "is a link that leads outside the agent's folder")
 
 

@@ -75,15 +75,21 @@ def make_folder(folder: Path) -> None:
 
 
 @contextmanager
+def opened(path: Path | str, flags: int, parent: int | None = None) -> Iterator[int]:
+    descriptor = os.open(path, flags, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep Retinue's other writers, in any thread or process, out of a folder."""
     make_folder(folder)
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with opened(folder, os.O_DIRECTORY) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
@@ -108,7 +114,7 @@ def replacing(file: Path, old: bytes | None, new: bytes | None) -> Iterator[None
     try:
         clear()
         if new is not None:
-            _write(staged, new)
+            create(staged, new)
         if old is not None and file.exists():
             os.link(file, spare)
         if read(file) != old:
@@ -117,7 +123,8 @@ def replacing(file: Path, old: bytes | None, new: bytes | None) -> Iterator[None
         try:
             if read(spare) != old:
                 raise Overtaken
-            _sync_folder(file.parent)
+            with opened(file.parent, os.O_DIRECTORY) as folder:
+                os.fsync(folder)
             yield
         except BaseException:
             put(spare, old)
@@ -129,19 +136,11 @@ def replacing(file: Path, old: bytes | None, new: bytes | None) -> Iterator[None
             clear()
 
 
-def _write(file: Path, data: bytes) -> None:
-    with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+def create(file: Path, data: bytes, mode: int = 0o600) -> None:
+    with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
         stream.write(data)
         stream.flush()
         os.fsync(stream.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def failure(path: Path | str, error: OSError) -> RetinueError:

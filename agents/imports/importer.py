@@ -148,11 +148,7 @@ def _stage(draft: Draft, folder: Path) -> None:
         files["agent.toml"] = config.edit_toml("", bases).encode()
     for path, data in files.items():
         disk.make_folder((file := folder / path).parent)
-        mode = 0o700 if path in draft.executables else 0o600
-        with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
+        disk.create(file, data, 0o700 if path in draft.executables else 0o600)
     lay_out(folder)
     with closing(sqlite3.connect(file := folder / "sessions/history.db")) as db, db:
         db.row_factory = sqlite3.Row

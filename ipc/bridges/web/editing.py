@@ -35,30 +35,10 @@ async def identity(visit: Visit) -> Response:
     return visit.render("identity", files=(await visit.call("identity/show"))["files"])
 
 
-@routes.get("/agents/{agent}/identity/{name}")
-async def open_identity(visit: Visit) -> Response:
-    return await _open(visit, _identity_file(visit))
-
-
-@routes.post("/agents/{agent}/identity/{name}")
-async def save_identity(visit: Visit) -> Response:
-    return await _save(visit, _identity_file(visit))
-
-
 @routes.get("/agents/{agent}/memory")
 async def memory(visit: Visit) -> Response:
     shown = await visit.call("memory/show")
     return visit.render("memory", memory=shown, page=visit.page_of(shown["notes"]))
-
-
-@routes.get("/agents/{agent}/memory/edit")
-async def open_memory(visit: Visit) -> Response:
-    return await _open(visit, _memory_file(visit))
-
-
-@routes.post("/agents/{agent}/memory/edit")
-async def save_memory(visit: Visit) -> Response:
-    return await _save(visit, _memory_file(visit))
 
 
 @routes.get("/agents/{agent}/roles")
@@ -80,16 +60,6 @@ async def create_role(visit: Visit) -> Response:
     except RetinueError as error:
         return visit.refuse("new_role", error, form=form)
     return visit.redirect("roles")
-
-
-@routes.get("/agents/{agent}/roles/{id}")
-async def open_role(visit: Visit) -> Response:
-    return await _open(visit, _soul(visit))
-
-
-@routes.post("/agents/{agent}/roles/{id}")
-async def save_role(visit: Visit) -> Response:
-    return await _save(visit, _soul(visit))
 
 
 @routes.post("/agents/{agent}/roles/{id}/use")
@@ -136,7 +106,8 @@ def _soul(visit: Visit) -> File:
     return File("roles", f"Role {id}", ("roles", id), read, write)
 
 
-async def _open(visit: Visit, file: File) -> Response:
+async def _open(find: Callable[[Visit], File], visit: Visit) -> Response:
+    file = find(visit)
     stored = await file.read()
     form = {"text": stored["text"], "base": stored["text"]}
     if name := stored.get("name_of_role"):
@@ -145,7 +116,8 @@ async def _open(visit: Visit, file: File) -> Response:
     return visit.render("editor", file=file, form=form, stored=stored, saved=saved)
 
 
-async def _save(visit: Visit, file: File) -> Response:
+async def _save(find: Callable[[Visit], File], visit: Visit) -> Response:
+    file = find(visit)
     form = await visit.form("text", "base")
     try:
         # `seen` comes from the button under a conflict: the newer text that the owner was shown.
@@ -164,3 +136,9 @@ async def _save(visit: Visit, file: File) -> Response:
 def _diff(before: str, after: str) -> str:
     old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
     return "\n".join(unified_diff(old, new, lineterm=""))
+
+
+_EDITORS = {"identity/{name}": _identity_file, "memory/edit": _memory_file, "roles/{id}": _soul}
+for _path, _find in _EDITORS.items():
+    routes.get(f"/agents/{{agent}}/{_path}")(partial(_open, _find))
+    routes.post(f"/agents/{{agent}}/{_path}")(partial(_save, _find))

@@ -9,8 +9,6 @@ from retinue.ipc import places
 from retinue.ipc.cli import output
 from retinue.ipc.wire import RetinueError
 
-_STATUS_OF_KIND = {"unreachable": places.EXIT_UNREACHABLE, "settings": places.EXIT_SETTINGS}
-
 
 def run(tool: Callable[[], int | None]) -> int:
     try:
@@ -21,11 +19,6 @@ def run(tool: Callable[[], int | None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return places.EXIT_FAILED
     except OSError as error:
-        return _fail(disk.failure(error.filename or "a file", error))
+        return output.fail(disk.failure(error.filename or "a file", error))
     except RetinueError as error:
-        return _fail(error)
-
-
-def _fail(error: RetinueError) -> int:
-    output.note(f"retinue: {error}")
-    return _STATUS_OF_KIND.get(error.kind, places.EXIT_FAILED)
+        return output.fail(error)

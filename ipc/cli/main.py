@@ -46,12 +46,6 @@ NOUNS = (
 )
 """The modules in `nouns/`, in the order of the help."""
 
-_STATUS_OF_KIND = {
-    "usage": places.EXIT_USAGE,
-    "unreachable": places.EXIT_UNREACHABLE,
-    "settings": places.EXIT_SETTINGS,
-}
-
 
 def build_parser(nouns: Iterable[str] = NOUNS) -> argparse.ArgumentParser:
     parser = Parser(
@@ -74,8 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         except RetinueError as error:
-            output.note(f"retinue: {error}")
-            return _STATUS_OF_KIND.get(error.kind, places.EXIT_FAILED)
+            return output.fail(error)
     except KeyboardInterrupt:
         return places.EXIT_INTERRUPTED
     except OSError as error:

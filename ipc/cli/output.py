@@ -8,11 +8,18 @@ reading a diff or a request for approval.
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from retinue.ipc import places
+from retinue.ipc.wire import RetinueError
 from retinue.ipc.wording import as_json as as_json
 from retinue.ipc.wording import counted as counted
 from retinue.ipc.wording import one_line as one_line
 from retinue.ipc.wording import step as step
 
+_STATUS_OF_KIND = {
+    "usage": places.EXIT_USAGE,
+    "unreachable": places.EXIT_UNREACHABLE,
+    "settings": places.EXIT_SETTINGS,
+}
 _STAND_INS: dict[int, str | None] = {
     **{code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n"},
     **dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], "\ufffd"),  # C1; direction overrides
@@ -35,6 +42,12 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     note(f"warning: {text}")
+
+
+def fail(error: RetinueError) -> int:
+    """Print an error, and return the exit status for its kind."""
+    note(f"retinue: {error}")
+    return _STATUS_OF_KIND.get(error.kind, places.EXIT_FAILED)
 
 
 def print_json(value: object) -> None:

@@ -1,4 +1,4 @@
-"""The names of identity files, and the rule for agents, roles, knowledge bases and tasks."""
+"""The fixed names in a home, and the rule for naming agents, roles, knowledge bases and tasks."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,6 +7,8 @@ from retinue.ipc.wire import RetinueError
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 IDENTITY_FILES = ("AGENTS.md", "SOUL.md", "USER.md", "IDENTITY.md", "HEART.md", "REGISTRY.md")
+HOME_ENTRIES = ("config.toml", "secrets.env", "memory.md", "agents", "logs", "run")
+AGENT_FOLDERS = ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge")
 
 
 def identity_name(name: str) -> str | None:

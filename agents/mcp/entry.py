@@ -11,14 +11,13 @@ from string import Template
 from retinue.agents.base import disk
 from retinue.agents.profile.home import Home
 from retinue.agents.sandbox.grants import check_grant
-from retinue.agents.sandbox.policy import Limits, Policy
+from retinue.agents.sandbox.policy import SYSTEM_PATH, Limits, Policy
 from retinue.agents.sandbox.supervisor import Launch
 from retinue.agents.settings.schema import McpServer, Settings
 from retinue.ipc.wire import MAX_LINE, RetinueError
 
 Folders = tuple[Path, ...]
 
-_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SHORTEST_SECRET = 8  # hiding a shorter value would garble ordinary text
 
 
@@ -116,7 +115,7 @@ class Entry:
         server = self.server
         disk.make_folder(private := self.state.resolve() / "home")
         path = [str(place) for folder in programs for place in (folder / "bin", folder)]
-        env = {"HOME": str(private), "PATH": ":".join([*path, *_SYSTEM_PATH])}
+        env = {"HOME": str(private), "PATH": ":".join([*path, *SYSTEM_PATH])}
         return Launch(
             self.label,
             [os.path.expanduser(word) for word in server.command],

@@ -151,7 +151,7 @@ class Home:
 
 def lay_out(folder: Path) -> None:
     """What every new agent has."""
-    for part in ("identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"):
+    for part in names.AGENT_FOLDERS:
         disk.make_folder(folder / part)
     (folder / "identity" / "SOUL.md").touch(mode=0o600)
 

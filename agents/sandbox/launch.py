@@ -9,10 +9,8 @@ from pathlib import Path
 
 from retinue.agents.sandbox import kernel, landlock, reaping
 from retinue.agents.sandbox.plan import Plan
-from retinue.agents.sandbox.policy import DEVICES, Limits, Policy, readable_by_default
+from retinue.agents.sandbox.policy import DEVICES, SYSTEM_PATH, Limits, Policy, readable_by_default
 from retinue.ipc.wire import RetinueError
-
-_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ def _rules(read: Sequence[Path], write: Sequence[Path]) -> tuple[tuple[str, int]
 
 def _clean_environment(scratch: str) -> dict[str, str]:
     return {
-        "PATH": f"{_SYSTEM_PATH}:{os.path.dirname(sys.executable)}",
+        "PATH": ":".join([*SYSTEM_PATH, os.path.dirname(sys.executable)]),
         "LANG": "C.UTF-8",
         "HOME": scratch,
         "TMPDIR": scratch,

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-_IN_HOME = {"config.toml", "secrets.env", "memory.md", "agents", "logs", "run"}
-_FOLDERS = {"identity", "memory", "sessions", "tasks", "skills", "workspace", "knowledge"}
-_IN_AGENT = {"agent.toml", *_FOLDERS}
+from retinue.agents.base.names import AGENT_FOLDERS, HOME_ENTRIES
+
+_IN_AGENT = {"agent.toml", *AGENT_FOLDERS}
 _CLOCK_TICK_NS = 2 * 10**9  # of the coarsest file system
 
 
@@ -38,7 +38,7 @@ def linked_places(home: Path, unless: list[Path]) -> set[str]:
 
 
 def _links(home: str) -> Iterator[str]:
-    yield from (f"{home}/{name}" for name in _links_in(home) if name in _IN_HOME)
+    yield from (f"{home}/{name}" for name in _links_in(home) if name in HOME_ENTRIES)
     yield from (f"{home}/agents/{name}" for name in _links_in(f"{home}/agents"))
     for agent in _entries(f"{home}/agents"):
         yield from (f"{agent.path}/{name}" for name in _links_in(agent.path) if name in _IN_AGENT)

@@ -22,6 +22,7 @@ _NETWORK = """
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ca-certificates /var/lib/ca-certificates
     /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
 """
+SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 DEVICES = (Path("/dev/null"), Path("/dev/zero"), Path("/dev/full"))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from retinue.agents.sandbox.policy import SYSTEM_PATH
 from retinue.agents.settings import config
 from retinue.ipc import launch, places
 from retinue.ipc.wire import RetinueError
@@ -17,7 +18,6 @@ SERVICE = "retinue.service"
 SOCKET = "retinue.socket"
 NAMES = (SERVICE, SOCKET)
 
-_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _UNWRITABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 _HOME_LINE = re.compile(r'^Environment="RETINUE_HOME=(.*)"$', re.MULTILINE)
 
@@ -108,7 +108,7 @@ def _essence(unit: str) -> list[str]:
 
 
 def _search_path() -> str:
-    folders = (os.path.dirname(sys.executable), *os.get_exec_path(), *_SYSTEM_PATH)
+    folders = (os.path.dirname(sys.executable), *os.get_exec_path(), *SYSTEM_PATH)
     return ":".join(dict.fromkeys(one for one in folders if os.path.isabs(one) and ":" not in one))
 
 

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from retinue.agents.base.names import HOME_ENTRIES
 from retinue.daemon.admin.checks.base import Finding, Patient
 
-_IN_HOME = ("config.toml", "secrets.env", "memory.md", "agents", "logs", "run")
 _IN_AGENT = ("", "agent.toml", "identity", "memory", "sessions", "sessions/history.db", "workspace")
 
 
@@ -27,7 +27,7 @@ def check(patient: Patient) -> Iterator[Finding]:
 
 
 def _paths(patient: Patient) -> list[Path]:
-    paths = [patient.path, *(patient.path / name for name in _IN_HOME)]
+    paths = [patient.path, *(patient.path / name for name in HOME_ENTRIES)]
     if os.access(patient.path / "agents", os.R_OK | os.X_OK):
         paths += [folder / name for folder in patient.folders for name in _IN_AGENT]
     return [path for path in paths if os.path.exists(path)]

@@ -69,41 +69,13 @@ class Supervisor:
             with contextlib.suppress(OSError):
                 trees.remove(folder)
 
-    def start(self, launch: Launch) -> contextlib.AbstractAsyncContextManager[Run]:
+    @contextlib.asynccontextmanager
+    async def start(self, launch: Launch, merge_stderr: bool = False) -> AsyncIterator[Run]:
         """Run something for the length of a block; none of its processes outlives the block.
 
         When a run fails, its output ends, and the block raises that failure in place of whatever
         the body made of the silence. `run.reader` is paced by its reader, not capped.
         """
-        return self._supervise(launch, merge_stderr=False)
-
-    async def run(self, launch: Launch, stdin: bytes = b"") -> Finished:
-        """Run a command to its end, keeping the start of its stdout and stderr."""
-        limit = launch.limits.output_bytes
-        output, tail, written = bytearray(), b"", 0
-        try:
-            async with self._supervise(launch, merge_stderr=True) as run:
-                run.writer.write(stdin)
-                run.writer.close()
-                while data := await run.reader.read(256 * 1024):
-                    output += data[: limit - len(output)]
-                    tail = (tail + data)[-min(limit, TAIL_BYTES) :]
-                    written += len(data)
-                    if written > limit + _RUNAWAY_BYTES:
-                        raise RetinueError(
-                            "too_large",
-                            f"{launch.label} was stopped for writing far more than {limit:,} bytes "
-                            "(limits.run_output_bytes). Have it print less, or raise that setting.",
-                        )
-                return Finished(await run.wait(), bytes(output), written > limit)
-        except RetinueError as error:
-            if not tail:
-                raise
-            message = f"{error} It last wrote:\n{tail.decode(errors='replace').strip()}"
-            raise RetinueError(error.kind, message) from None
-
-    @contextlib.asynccontextmanager
-    async def _supervise(self, launch: Launch, merge_stderr: bool) -> AsyncIterator[Run]:
         try:
             run = Run(launch, make_plan(launch, self._home, self._max_abi), merge_stderr)
         except OSError as error:
@@ -125,3 +97,28 @@ class Supervisor:
             self.reaped += run.orphans
         if failure := run.failure():
             raise failure
+
+    async def run(self, launch: Launch, stdin: bytes = b"") -> Finished:
+        """Run a command to its end, keeping the start of its stdout and stderr."""
+        limit = launch.limits.output_bytes
+        output, tail, written = bytearray(), b"", 0
+        try:
+            async with self.start(launch, merge_stderr=True) as run:
+                run.writer.write(stdin)
+                run.writer.close()
+                while data := await run.reader.read(256 * 1024):
+                    output += data[: limit - len(output)]
+                    tail = (tail + data)[-min(limit, TAIL_BYTES) :]
+                    written += len(data)
+                    if written > limit + _RUNAWAY_BYTES:
+                        raise RetinueError(
+                            "too_large",
+                            f"{launch.label} was stopped for writing far more than {limit:,} bytes "
+                            "(limits.run_output_bytes). Have it print less, or raise that setting.",
+                        )
+                return Finished(await run.wait(), bytes(output), written > limit)
+        except RetinueError as error:
+            if not tail:
+                raise
+            message = f"{error} It last wrote:\n{tail.decode(errors='replace').strip()}"
+            raise RetinueError(error.kind, message) from None

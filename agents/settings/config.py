@@ -95,11 +95,6 @@ def read_linked(file: Path) -> str:
     return disk.read_text(file, follow=True)
 
 
-def _has(table: object, key: str) -> bool:
-    name, _, rest = key.partition(".")
-    return isinstance(table, dict) and name in table and (not rest or _has(table[name], rest))
-
-
 def _merge(under: Json, over: Json) -> Json:
     merged = under | over
     for key, value in over.items():
@@ -184,7 +179,7 @@ class SettingsFile:
     def _validate(self, text: str) -> tuple[Json, Settings]:
         own = parse_toml(text, self.file)
         for key in _FOR_THE_HOME if self._below else _FOR_ONE_AGENT:
-            if _has(own, key):
+            if _look_up(own, key.split(".")) is not None:
                 other = "config.toml" if self._below else "an agent's agent.toml"
                 raise RetinueError(
                     "settings", f"In {self.file}, {key} belongs in {other}. Move it."

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-import pydantic
 from pydantic import BaseModel, Field
 
 from retinue.agents.history.database import Db
@@ -57,7 +56,7 @@ def parse(answer: str) -> Report:
     for opening in list(re.finditer(r'\{\s*"', answer))[:20]:
         try:
             return Report.model_validate(json.JSONDecoder().raw_decode(answer, opening.start())[0])
-        except (ValueError, RecursionError, pydantic.ValidationError):
+        except (ValueError, RecursionError):
             continue
     raise RetinueError("model", "Its sub-agent did not answer with findings. Try a higher tier.")
 

@@ -27,7 +27,7 @@ _DAMAGE = (
 )
 
 
-class _Bounded(gzip.GzipFile):
+class _BoundedGzip(gzip.GzipFile):
     """tarfile reads a long name or extended header whole, at whatever size it claims."""
 
     def read(self, size: int | None = -1) -> bytes:
@@ -45,7 +45,7 @@ def restore(home: Home, file: Path, name: str | None) -> Path:
         folder = Path(scratch, ROOT).resolve()
         folder.mkdir(mode=0o700)
         try:
-            with _Bounded(file) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
+            with _BoundedGzip(file) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
                 saved_name = _read_manifest(tar)
                 name = saved_name if name is None else name
                 _check_name(home, name)

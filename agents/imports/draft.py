@@ -11,7 +11,7 @@ from retinue.agents.base import disk, names
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
 from retinue.agents.imports.masking import mask, storable
-from retinue.agents.imports.source import Source
+from retinue.agents.imports.source import SourceHome
 from retinue.agents.settings.schema import KnowledgeBase
 
 MASKED = "Keys were replaced with [secret] in"
@@ -19,7 +19,7 @@ RENAMED = "Renamed, since the name is not valid here or is used twice"
 
 
 @dataclass(frozen=True)
-class Site:
+class SourceProfile:
     """Where one profile is in its product's home."""
 
     name: str
@@ -39,7 +39,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class DraftSession:
     title: str
     messages: list[Said]
 
@@ -47,8 +47,8 @@ class Transcript:
 @dataclass
 class Draft:
     name: str
-    site: Site
-    source: Source
+    site: SourceProfile
+    source: SourceHome
     zone: ZoneInfo
     files: dict[str, bytes] = field(default_factory=dict)
     executables: set[str] = field(default_factory=set)
@@ -56,7 +56,7 @@ class Draft:
     skills: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
     knowledge: dict[str, KnowledgeBase] = field(default_factory=dict)
-    transcripts: dict[str, Transcript] = field(default_factory=dict)
+    transcripts: dict[str, DraftSession] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     """Of transcripts that are yet to be read, by their ids."""
     knowledge_names: dict[str, str] = field(default_factory=dict)

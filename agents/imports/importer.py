@@ -10,10 +10,10 @@ from retinue.agents.base import disk, names
 from retinue.agents.base.screening import screen
 from retinue.agents.history import sessions
 from retinue.agents.history.migrations import migrate
-from retinue.agents.imports.draft import RENAMED, Draft, Site, free_name
+from retinue.agents.imports.draft import RENAMED, Draft, SourceProfile, free_name
 from retinue.agents.imports.products import PRODUCTS, WORKSPACE, Product
-from retinue.agents.imports.report import Report
-from retinue.agents.imports.source import Source
+from retinue.agents.imports.report import ImportReport
+from retinue.agents.imports.source import SourceHome
 from retinue.agents.profile.home import Home, lay_out
 from retinue.agents.profile.targets import MEMORY, is_identity
 from retinue.agents.settings import config
@@ -21,15 +21,15 @@ from retinue.ipc.wire import RetinueError
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportPlan:
     product: str
     drafts: list[Draft]
-    report: Report
+    report: ImportReport
 
 
-def plan(home: Home, path: Path, name: str | None) -> Plan:
+def plan(home: Home, path: Path, name: str | None) -> ImportPlan:
     """Read everything, and write nothing to the home."""
-    source = Source(_root(home, path), home)
+    source = SourceHome(_root(home, path), home)
     product = _recognise(source)
     sites = product.sites(source, product.title.lower())
     zone = home.settings.load().zone
@@ -45,10 +45,10 @@ def plan(home: Home, path: Path, name: str | None) -> Plan:
         left = source.report.left.groups.items()
         causes = "".join(f" {reason}: {'; '.join(list(items)[:3])}." for reason, items in left)
         raise RetinueError("invalid", f"Nothing in {source.root} can be imported.{causes}")
-    return Plan(product.title, drafts, source.report)
+    return ImportPlan(product.title, drafts, source.report)
 
 
-def carry_out(home: Home, plan: Plan) -> None:
+def carry_out(home: Home, plan: ImportPlan) -> None:
     try:
         with home.staging() as scratch:
             for draft in plan.drafts:
@@ -79,7 +79,7 @@ def _root(home: Home, path: Path) -> Path:
     return root
 
 
-def _recognise(source: Source) -> Product:
+def _recognise(source: SourceHome) -> Product:
     for product in (*PRODUCTS, WORKSPACE):
         if product.is_in(source):
             return product
@@ -91,7 +91,7 @@ def _recognise(source: Source) -> Product:
     )
 
 
-def _names(source: Source, sites: list[Site], given: str | None) -> list[str]:
+def _names(source: SourceHome, sites: list[SourceProfile], given: str | None) -> list[str]:
     """A given name goes to the default profile, and in front of the names of the others."""
     chosen: list[str] = []
     if given is not None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from retinue.agents.imports import documents, records, schedules
-from retinue.agents.imports.draft import Draft, Site
+from retinue.agents.imports.draft import Draft, SourceProfile
 from retinue.agents.imports.report import CREDENTIALS
-from retinue.agents.imports.source import Source
+from retinue.agents.imports.source import SourceHome
 from retinue.agents.imports.transcripts import Tables
 from retinue.ipc.credentials import is_credential_path
 
@@ -14,7 +14,7 @@ DATABASE = "ironclaw.db"
 _CONVERSATIONS = Tables("conversations", "conversation_messages", order="created_at, rowid")
 
 
-def sites(source: Source, name: str) -> list[Site]:
+def sites(source: SourceHome, name: str) -> list[SourceProfile]:
     """One for each user, and for each agent of a user."""
     owners = set[tuple[str, str]]()
     for file in source.find(source.root, DATABASE):
@@ -24,7 +24,7 @@ def sites(source: Source, name: str) -> list[Site]:
     one_user = len({user for user, _ in owners}) < 2
     ordered = sorted(owners, key=lambda owner: (owner[0] != "default", owner)) or [("", "")]
     return [
-        Site(
+        SourceProfile(
             "-".join(filter(None, ("" if one_user else user, agent))) or name,
             None if number else source.root,
             key=(user, agent),

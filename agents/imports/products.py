@@ -9,8 +9,8 @@ from pathlib import Path
 
 from retinue.agents.base.names import IDENTITY_FILES
 from retinue.agents.imports import documents, ironclaw, knowledge, schedules, sites, transcripts
-from retinue.agents.imports.draft import Draft, Site
-from retinue.agents.imports.source import Source
+from retinue.agents.imports.draft import Draft, SourceProfile
+from retinue.agents.imports.source import SourceHome
 from retinue.agents.imports.transcripts import Tables
 
 Reader = Callable[[Draft, Path], None]
@@ -21,10 +21,10 @@ class Product:
     title: str
     signs: tuple[str, ...]
     """Any one of these. One with several patterns needs them all."""
-    sites: Callable[[Source, str], list[Site]]
+    sites: Callable[[SourceHome, str], list[SourceProfile]]
     readers: Mapping[str, Reader]
 
-    def is_in(self, source: Source) -> bool:
+    def is_in(self, source: SourceHome) -> bool:
         return any(all(source.has(part) for part in sign.split()) for sign in self.signs)
 
 

@@ -13,7 +13,7 @@ import yaml
 
 from retinue.agents.base import clock, disk
 from retinue.agents.imports.report import DAMAGED
-from retinue.agents.imports.source import MAX_LOG_BYTES, Source
+from retinue.agents.imports.source import MAX_LOG_BYTES, SourceHome
 from retinue.ipc.wire import RetinueError
 
 if sys.version_info >= (3, 14):
@@ -60,7 +60,7 @@ def time(value: str, zone: ZoneInfo) -> datetime | None:
     return moment if MINYEAR < moment.year < MAXYEAR else None
 
 
-def load(source: Source, file: Path) -> object:
+def load(source: SourceHome, file: Path) -> object:
     """A YAML, JSON or JSON5 file."""
     if not (content := source.text(file)).strip():
         return None
@@ -79,7 +79,7 @@ def load(source: Source, file: Path) -> object:
     return value
 
 
-def lines(source: Source, file: Path) -> Iterator[object]:
+def lines(source: SourceHome, file: Path) -> Iterator[object]:
     """The values in a JSON Lines file. A bad line costs only itself."""
     data = source.read(file, MAX_LOG_BYTES)
     if file.name.endswith(".zst"):

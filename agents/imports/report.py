@@ -24,7 +24,7 @@ class Remarks:
         self.groups.setdefault(reason, {})[mask(storable(item))] = None
 
 
-class Report:
+class ImportReport:
     def __init__(self) -> None:
         self.left = Remarks()
         self.notes = Remarks()

@@ -5,41 +5,41 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retinue.agents.imports import records
-from retinue.agents.imports.draft import Site
-from retinue.agents.imports.source import Source
+from retinue.agents.imports.draft import SourceProfile
+from retinue.agents.imports.source import SourceHome
 
 ELSEWHERE = "Read from outside the folder, as its settings say"
 
 
-def single(source: Source, name: str) -> list[Site]:
-    return [Site(name, source.root)]
+def single(source: SourceHome, name: str) -> list[SourceProfile]:
+    return [SourceProfile(name, source.root)]
 
 
-def workspace(source: Source, name: str) -> list[Site]:
+def workspace(source: SourceHome, name: str) -> list[SourceProfile]:
     """A folder of identity files is known by its own name."""
     own = source.root.name.lstrip(".").removeprefix("workspace").lstrip("-")
-    return [Site(own or source.root.parent.name.lstrip(".") or name, source.root)]
+    return [SourceProfile(own or source.root.parent.name.lstrip(".") or name, source.root)]
 
 
-def hermes(source: Source, name: str) -> list[Site]:
+def hermes(source: SourceHome, name: str) -> list[SourceProfile]:
     if source.root.parent.name == "profiles":
         name = source.root.name
-    return [Site(name, source.root), *_each(source, "profiles/[!.]*/")]
+    return [SourceProfile(name, source.root), *_each(source, "profiles/[!.]*/")]
 
 
-def cliver(source: Source, name: str) -> list[Site]:
+def cliver(source: SourceHome, name: str) -> list[SourceProfile]:
     agents = _each(source, "agents/[!.]*/")
     own = ("identity.md", "sessions/*", "tasks/*")
     is_flat = not agents or any(source.find(source.root, pattern) for pattern in own)
-    return [Site(name, source.root), *agents] if is_flat else agents
+    return [SourceProfile(name, source.root), *agents] if is_flat else agents
 
 
-def nanobot(source: Source, name: str) -> list[Site]:
+def nanobot(source: SourceHome, name: str) -> list[SourceProfile]:
     path = records.text(_settings(source, "config.json"), "agents.defaults.workspace")
-    return [Site(name, _workspace(source, path, "workspace"))]
+    return [SourceProfile(name, _workspace(source, path, "workspace"))]
 
 
-def openclaw(source: Source, name: str) -> list[Site]:
+def openclaw(source: SourceHome, name: str) -> list[SourceProfile]:
     settings = _settings(source, "openclaw.json")
     agents: dict[str, object] = {}
     if isinstance(listed := records.get(settings, "agents.list"), list):  # earlier releases
@@ -66,21 +66,21 @@ def openclaw(source: Source, name: str) -> list[Site]:
         if id in agents or folder is None or folder not in folders.values():
             folders[id] = folder
     keys = tuple(("", id) for id in folders)
-    return [Site(id, folder, ("", id), keys) for id, folder in folders.items()]
+    return [SourceProfile(id, folder, ("", id), keys) for id, folder in folders.items()]
 
 
-def _each(source: Source, pattern: str) -> list[Site]:
-    return [Site(folder.name, folder) for folder in source.find(source.root, pattern)]
+def _each(source: SourceHome, pattern: str) -> list[SourceProfile]:
+    return [SourceProfile(folder.name, folder) for folder in source.find(source.root, pattern)]
 
 
-def _settings(source: Source, name: str) -> object:
+def _settings(source: SourceHome, name: str) -> object:
     for file in source.find(source.root, name):
         with source.report.attempt(source.label(file)):
             return records.load(source, file)
     return None
 
 
-def _workspace(source: Source, path: str, usual: str) -> Path | None:
+def _workspace(source: SourceHome, path: str, usual: str) -> Path | None:
     """Settings name a workspace by where it was, and the home may have been copied since."""
     named = Path(os.path.normpath(source.root / os.path.expanduser(path or usual)))
     homes = [n for n, part in enumerate(named.parts) if part.startswith((".openclaw", ".nanobot"))]
@@ -98,6 +98,6 @@ def _workspace(source: Source, path: str, usual: str) -> Path | None:
     return folder
 
 
-def _inside(source: Source, parts: Sequence[str]) -> Path | None:
+def _inside(source: SourceHome, parts: Sequence[str]) -> Path | None:
     folder = source.root.joinpath(*parts)
     return folder if os.path.realpath(folder) == str(folder) and os.path.isdir(folder) else None

@@ -34,11 +34,11 @@ _SETTINGS = re.compile(r"(config|settings|openclaw|adjutant|mcp.*)\.(json5?|ya?m
 _HOLDS_NOTHING = re.compile(r".*\.lock|\.DS_Store")
 
 
-class Source:
+class SourceHome:
     def __init__(self, root: Path, home: Home) -> None:
         self.root = root
         self.home = home
-        self.report = report.Report()
+        self.report = report.ImportReport()
         self._roots = [root]
         self._taken: set[Path] = set()
         self._searched: set[Path] = set()

@@ -10,7 +10,7 @@ from pathlib import Path
 from retinue.agents.core.messages import Role
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
-from retinue.agents.imports.draft import Draft, Transcript
+from retinue.agents.imports.draft import Draft, DraftSession
 
 STEPS = "Tool calls, thinking, system messages and images in the transcripts of"
 
@@ -81,7 +81,7 @@ def _unpacked(row: object) -> object:
 def _add(draft: Draft, file: Path, id: str, title: str, lines: Iterable[object]) -> None:
     label = draft.source.label(file)
     if messages := list(_said(draft, file, lines)):
-        draft.transcripts[id] = Transcript(draft.clean(title, label), messages)
+        draft.transcripts[id] = DraftSession(draft.clean(title, label), messages)
 
 
 def _said(draft: Draft, file: Path, lines: Iterable[object]) -> Iterator[Said]:

@@ -12,7 +12,7 @@ from mcp.client import Transport
 
 from retinue.agents.mcp import transports, vetting
 from retinue.agents.mcp.entry import Endpoint, Entry
-from retinue.agents.mcp.listing import Listing
+from retinue.agents.mcp.listing import ToolListing
 from retinue.agents.sandbox.supervisor import Launch, Supervisor
 from retinue.ipc.wire import Json, RetinueError
 
@@ -25,13 +25,13 @@ for _name in ("mcp.client", "mcp.shared", "client"):
 
 @contextlib.asynccontextmanager
 async def connect(
-    entry: Entry, way: Launch | Endpoint, supervisor: Supervisor, fail: transports.Fail
+    entry: Entry, target: Launch | Endpoint, supervisor: Supervisor, fail: transports.Fail
 ) -> AsyncIterator["Connection"]:
     """Enter and leave it in one task."""
     opening = (
-        transports.stdio(way, supervisor, fail)
-        if isinstance(way, Launch)
-        else transports.http(way, entry.label, fail)
+        transports.stdio(target, supervisor, fail)
+        if isinstance(target, Launch)
+        else transports.http(target, entry.label, fail)
     )
     try:
         async with opening as transport:
@@ -48,13 +48,13 @@ class Connection:
         self.client = Client(
             transport,
             client_info=types.Implementation(name="retinue", version="1"),
-            message_handler=self._hear,
+            message_handler=self._on_message,
             cache=None,
             validate_tool_results=False,  # it would run the server's own patterns on our loop
         )
         self._entry = entry
 
-    async def list_tools(self) -> Listing:
+    async def list_tools(self) -> ToolListing:
         self.tools_changed.clear()
         tools, cursor = [], None
         for _ in range(MAX_PAGES):
@@ -76,7 +76,7 @@ class Connection:
             raise RetinueError("tool", text or f"{tool} failed, and gave no reason.")
         return text
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self.tools_changed.set()
 

@@ -30,11 +30,11 @@ class Instance:
         self.ended = 0.0
         self.awaited = True  # whether turns wait for it to start
         self._limits = settings.limits
-        self._way = entry.prepare(settings)
+        self._target = entry.prepare(settings)
         self._connection: Connection | None = None
         self._calls = 0
         self._over = asyncio.Event()
-        self._life = asyncio.create_task(self._live(supervisor))
+        self._serving = asyncio.create_task(self._serve(supervisor))
         seconds = self._limits.mcp_call_seconds
         self._deadline = asyncio.get_running_loop().call_later(
             seconds, self.end, self._too_slow("start", seconds)
@@ -57,18 +57,18 @@ class Instance:
             self._over.set()
             self.settled.set()
             self._deadline.cancel()
-            self._life.cancel()
+            self._serving.cancel()
 
     async def close(self) -> None:
         """Returns when none of its processes is left."""
         self.end()
-        await asyncio.wait([self._life])
+        await asyncio.wait([self._serving])
 
-    async def _live(self, supervisor: Supervisor) -> None:
+    async def _serve(self, supervisor: Supervisor) -> None:
         from retinue.agents.mcp.connection import connect
 
         try:
-            async with connect(self.entry, self._way, supervisor, self.end) as connection:
+            async with connect(self.entry, self._target, supervisor, self.end) as connection:
                 await self._list(connection)
                 self._connection = connection
                 self._restart_idle_time()

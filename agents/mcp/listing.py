@@ -11,21 +11,21 @@ from retinue.agents.core.models import ToolSpec
 from retinue.agents.mcp.entry import Entry
 
 
-class Listing(pydantic.BaseModel, defer_build=True):
+class ToolListing(pydantic.BaseModel, defer_build=True):
     fingerprint: str
     tools: list[ToolSpec]  # under the server's own names, in their order
     warnings: list[str]
 
 
-def load(entry: Entry) -> Listing | None:
+def load(entry: Entry) -> ToolListing | None:
     try:
-        listing = Listing.model_validate_json(disk.read(_file(entry)) or b"")
+        listing = ToolListing.model_validate_json(disk.read(_file(entry)) or b"")
     except pydantic.ValidationError:
         return None
     return listing if listing.fingerprint == entry.fingerprint else None
 
 
-def save(entry: Entry, listing: Listing) -> None:
+def save(entry: Entry, listing: ToolListing) -> None:
     with disk.locked(entry.state):
         old, new = disk.read(_file(entry)), listing.model_dump_json().encode()
         if new != old:

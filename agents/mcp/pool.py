@@ -10,7 +10,7 @@ from retinue.agents.base import extras
 from retinue.agents.mcp import listing
 from retinue.agents.mcp.entry import Entry
 from retinue.agents.mcp.instance import Instance
-from retinue.agents.mcp.listing import Listing
+from retinue.agents.mcp.listing import ToolListing
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import Json, RetinueError
@@ -25,7 +25,7 @@ class McpServers:
         self._ending: set[asyncio.Task[None]] = set()
         self._imported = False
 
-    async def listing(self, entry: Entry, settings: Settings) -> Listing:
+    async def listing(self, entry: Entry, settings: Settings) -> ToolListing:
         """A turn waits only for an entry's first start. Later tries go on behind its back."""
         if known := listing.load(entry):
             return known

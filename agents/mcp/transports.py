@@ -53,17 +53,19 @@ class _Pipes:
     ) -> AsyncIterator[
         tuple[MemoryObjectReceiveStream[Incoming], MemoryObjectSendStream[SessionMessage]]
     ]:
-        heard, incoming = anyio.create_memory_object_stream[Incoming]()
-        outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
-        with heard, incoming, outgoing, to_say:
-            pumps = [asyncio.create_task(pump) for pump in (self._read(heard), self._write(to_say))]
+        received, incoming = anyio.create_memory_object_stream[Incoming]()
+        outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+        with received, incoming, outgoing, to_send:
+            pumps = [
+                asyncio.create_task(pump) for pump in (self._read(received), self._write(to_send))
+            ]
             try:
                 yield incoming, outgoing
             finally:
                 for pump in pumps:
                     pump.cancel()
 
-    async def _read(self, heard: MemoryObjectSendStream[Incoming]) -> None:
+    async def _read(self, received: MemoryObjectSendStream[Incoming]) -> None:
         run, stray = self._run, 0
         try:
             while line := await run.reader.readline():
@@ -74,7 +76,7 @@ class _Pipes:
                     stray += 1
                 else:
                     stray = 0
-                    await heard.send(SessionMessage(message))
+                    await received.send(SessionMessage(message))
                 if stray > MAX_STRAY_LINES or self._unasked > MAX_UNASKED_LINES:
                     advice = "floods its output. Check that its command starts a stdio server."
                     raise RetinueError("crashed", f"{run.label} {advice}")
@@ -88,12 +90,12 @@ class _Pipes:
         except anyio.BrokenResourceError:
             pass  # the session is closing
 
-    async def _write(self, to_say: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    async def _write(self, to_send: MemoryObjectReceiveStream[SessionMessage]) -> None:
         writer = self._run.writer
-        async for said in to_say:
-            if isinstance(said.message, types.JSONRPCRequest):
+        async for sent in to_send:
+            if isinstance(sent.message, types.JSONRPCRequest):
                 self._unasked = 0
-            line = said.message.model_dump_json(by_alias=True, exclude_unset=True)
+            line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
             with contextlib.suppress(ConnectionError):  # `_read` will say how it ended
                 writer.write(f"{line}\n".encode())
                 await writer.drain()
@@ -113,7 +115,7 @@ async def http(endpoint: Endpoint, label: str, fail: Fail) -> AsyncIterator[Tran
         # The SDK bounds each event of a stream, but not a plain body.
         if not response.headers.get("content-type", "").startswith("text/event-stream"):
             too_large = RetinueError("too_large", f"{label} {_TOO_LARGE}")
-            response.stream = _Bounded(response, lambda: fail(too_large))
+            response.stream = _BoundedStream(response, lambda: fail(too_large))
 
     client = await asyncio.to_thread(  # loading the certificates takes a while
         httpx2.AsyncClient,
@@ -125,7 +127,7 @@ async def http(endpoint: Endpoint, label: str, fail: Fail) -> AsyncIterator[Tran
         yield streamable_http_client(endpoint.url, http_client=client, max_sse_event_size=MAX_LINE)
 
 
-class _Bounded(httpx2.AsyncByteStream):
+class _BoundedStream(httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response, overflow: Callable[[], None]) -> None:
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         self._stream = response.stream

@@ -14,7 +14,7 @@ from mcp import types
 from retinue.agents.base.screening import screen, without_hidden
 from retinue.agents.core.models import ToolSpec
 from retinue.agents.mcp.entry import Entry
-from retinue.agents.mcp.listing import Listing
+from retinue.agents.mcp.listing import ToolListing
 from retinue.ipc.wire import Json, scrub
 
 MAX_TOOLS = 128
@@ -24,7 +24,7 @@ MAX_SERVER_CHARS = 150_000
 MAX_DEPTH = 24
 
 
-def vet(entry: Entry, listed: Sequence[types.Tool]) -> Listing:
+def vet(entry: Entry, listed: Sequence[types.Tool]) -> ToolListing:
     tools: list[ToolSpec] = []
     left_out, room = [], MAX_SERVER_CHARS
     for name, tool in sorted({tool.name: tool for tool in listed}.items()):
@@ -40,7 +40,7 @@ def vet(entry: Entry, listed: Sequence[types.Tool]) -> Listing:
             room -= size
     named = ", ".join(left_out[:5]) + (f" and {len(left_out) - 5} more" if left_out[5:] else "")
     warnings = [f"{entry.label} has tools that are left out: {named}."] if left_out else []
-    return Listing(fingerprint=entry.fingerprint, tools=tools, warnings=warnings)
+    return ToolListing(fingerprint=entry.fingerprint, tools=tools, warnings=warnings)
 
 
 def _spec(entry: Entry, tool: types.Tool) -> ToolSpec:

@@ -70,7 +70,7 @@ class Files:
             return changes.set_status(db, id, "applied")
 
         try:
-            step = _carry(change, *changes.contents(db, id))
+            step = _rebased_step(change, *changes.contents(db, id))
             return self._replace(db, change.path, step, record)
         except RetinueError as error:
             if error.kind != "conflict":
@@ -80,7 +80,7 @@ class Files:
     def undo(self, db: Db, id: int) -> Change:
         change = changes.expect(db, id, "undo", "applied")
         before, after = changes.contents(db, id)
-        step = _carry(change, after, before)
+        step = _rebased_step(change, after, before)
         return self._replace(db, change.path, step, lambda *_: changes.set_status(db, id, "undone"))
 
     def _replace(
@@ -156,7 +156,7 @@ def _record(
     return Written(_text(before, path), _text(after, path), change)
 
 
-def _carry(
+def _rebased_step(
     change: Change, start: bytes | None, end: bytes | None
 ) -> Callable[[bytes | None], bytes | None]:
     """The step from `start` to `end`, for a file that may have changed since."""

@@ -86,7 +86,7 @@ class Identity:
     def display_name(self, role: str) -> str:
         with contextlib.suppress(RetinueError):
             if role != DEFAULT_ROLE:
-                file = self._targets.file(_card(role))
+                file = self._targets.file(_role_toml(role))
                 return str(config.parse_toml(disk.read_text(file), file).get("display_name", role))
         return role
 
@@ -106,8 +106,8 @@ class Identity:
         if soul is not None:
             self._files.write(db, self._targets.soul(role), edits.overwrite(soul), OWNER)
         if display_name is not None:
-            card = config.edit_toml("", {("display_name",): display_name})
-            config.rewrite(self._targets.file(_card(role)), lambda _: card)
+            text = config.edit_toml("", {("display_name",): display_name})
+            config.rewrite(self._targets.file(_role_toml(role)), lambda _: text)
 
     def delete_role(self, db: Db, role: str) -> None:
         if role == DEFAULT_ROLE:
@@ -115,18 +115,18 @@ class Identity:
                 "refused", "The default role is the agent's own SOUL.md. Use `identity clear`."
             )
         self._files.write(db, self._targets.soul(role), edits.overwrite(None), OWNER)
-        self._targets.file(_card(role)).unlink(missing_ok=True)
+        self._targets.file(_role_toml(role)).unlink(missing_ok=True)
         if not self._remove_folder(role):
-            folder = self._targets.file(_card(role)).parent
+            folder = self._targets.file(_role_toml(role)).parent
             raise RetinueError("refused", f"{folder} holds other files too. Remove it by hand.")
 
     def _remove_folder(self, role: str) -> bool:
         try:
-            self._targets.file(_card(role)).parent.rmdir()
+            self._targets.file(_role_toml(role)).parent.rmdir()
         except OSError:
             return False
         return True
 
 
-def _card(role: str) -> str:
+def _role_toml(role: str) -> str:
     return f"identity/roles/{role}/role.toml"

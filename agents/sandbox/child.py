@@ -9,14 +9,14 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from retinue.agents.sandbox import kernel, landlock
-from retinue.agents.sandbox.plan import Plan
+from retinue.agents.sandbox.plan import RunPlan
 
 
 class _Refusal(Exception):
     """Carries a RetinueError's kind and message, without the cost of importing that."""
 
 
-def become(plan: Plan, refusals: int) -> NoReturn:
+def become(plan: RunPlan, refusals: int) -> NoReturn:
     """Do the plan's work. `refusals` closes as it begins, or else is told why it cannot."""
     status = 1
     try:
@@ -39,7 +39,7 @@ def become(plan: Plan, refusals: int) -> NoReturn:
         os._exit(status)
 
 
-def _detach(plan: Plan, keep: int) -> None:
+def _detach(plan: RunPlan, keep: int) -> None:
     os.setsid()
     kernel.signal_when_parent_dies(signal.SIGKILL)
     signal.set_wakeup_fd(-1)
@@ -60,7 +60,7 @@ def _import_main(module: str) -> Callable[[], object]:
     return main
 
 
-def _enter(plan: Plan) -> None:
+def _enter(plan: RunPlan) -> None:
     try:
         os.chdir(plan.cwd)
     except OSError as error:
@@ -108,7 +108,7 @@ def _allow(ruleset: landlock.Ruleset, path: str, access: int) -> None:
         os.close(fd)
 
 
-def _execute(plan: Plan) -> NoReturn:
+def _execute(plan: RunPlan) -> NoReturn:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         os.execvp(plan.argv[0], plan.argv)

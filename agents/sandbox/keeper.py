@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from retinue.agents.base import trees
 from retinue.agents.sandbox import child, kernel, reaping, scratch
-from retinue.agents.sandbox.plan import Ending, Outcome, Plan
+from retinue.agents.sandbox.plan import EndReason, KeeperReport, RunPlan
 
 _MEMORY_CHECK_MS = 100
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -27,7 +27,7 @@ _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 def main() -> NoReturn:
     plan_file, lifeline, refusals, outcomes = map(int, sys.argv[-4:])
     with open(plan_file, "rb") as file:
-        plan = Plan(*marshal.loads(file.read()))
+        plan = RunPlan(*marshal.loads(file.read()))
     kernel.become_subreaper()
     reaping.take_mark(plan.mark)  # Before the fork, so that no process is ever without it.
     signals = _hear_signals()
@@ -56,21 +56,21 @@ def _hear_signals() -> int:
 
 
 class _Keeper:
-    def __init__(self, plan: Plan, first: int) -> None:
+    def __init__(self, plan: RunPlan, first: int) -> None:
         self._plan = plan
         self._first = first
         self._orphans = 0
 
-    def keep(self, lifeline: int, signals: int) -> Outcome:
+    def keep(self, lifeline: int, signals: int) -> KeeperReport:
         try:
             ending = self._watch(lifeline, signals)
         finally:
             status = reaping.end_child(self._first)
             while reaping.has_children():
                 self._orphans += reaping.end_children(lambda _: True)
-        return Outcome(ending, status, self._orphans)
+        return KeeperReport(ending, status, self._orphans)
 
-    def _watch(self, lifeline: int, signals: int) -> Ending:
+    def _watch(self, lifeline: int, signals: int) -> EndReason:
         events = select.poll()
         events.register(lifeline, select.POLLIN)
         events.register(signals, select.POLLIN)
@@ -102,7 +102,7 @@ class _Keeper:
 class _MemoryWatch:
     """Measures use. A limit on address space would kill Node, which reserves gigabytes unused."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: RunPlan) -> None:
         self._plan = plan
         self._checked = time.monotonic()
         self._was_over = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retinue.agents.sandbox import kernel, landlock, reaping
-from retinue.agents.sandbox.plan import Plan
+from retinue.agents.sandbox.plan import RunPlan
 from retinue.agents.sandbox.policy import DEVICES, SYSTEM_PATH, Limits, Policy, readable_by_default
 from retinue.ipc.wire import RetinueError
 
@@ -39,12 +39,12 @@ def new_scratch(home: Path) -> Path:
     return scratch_root(home) / f"{os.getpid()}-{os.urandom(6).hex()}"
 
 
-def make_plan(launch: Launch, home: Path, max_abi: int | None) -> Plan:
+def make_plan(launch: Launch, home: Path, max_abi: int | None) -> RunPlan:
     if not reaping.can_mark():
         raise _unavailable("`ulimit -Hx` is not unlimited", "Lift it and restart the daemon")
     scratch = str(new_scratch(home))
     command = launch.command
-    plan = Plan(
+    plan = RunPlan(
         module=command.name if isinstance(command, Module) else "",
         argv=[] if isinstance(command, Module) else list(map(str, command)),
         cwd=str(launch.cwd.absolute()),

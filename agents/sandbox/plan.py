@@ -6,7 +6,7 @@ Both travel as marshalled tuples, which is safe because no confined code ever ho
 from typing import Literal, NamedTuple
 
 
-class Plan(NamedTuple):
+class RunPlan(NamedTuple):
     module: str  # Whose `main` to call; if empty, `argv` is executed.
     argv: list[str]
     cwd: str
@@ -22,10 +22,10 @@ class Plan(NamedTuple):
     granted: tuple[tuple[str, int], ...] = ()
 
 
-Ending = Literal["exited", "released", "signalled", "memory"]
+EndReason = Literal["exited", "released", "signalled", "memory"]
 
 
-class Outcome(NamedTuple):
-    ending: Ending
+class KeeperReport(NamedTuple):
+    ending: EndReason
     status: int
     orphans: int

@@ -15,7 +15,7 @@ from typing import cast
 from retinue.agents.base import trees
 from retinue.agents.sandbox import reaping
 from retinue.agents.sandbox.launch import Launch, Module
-from retinue.agents.sandbox.plan import Outcome, Plan
+from retinue.agents.sandbox.plan import KeeperReport, RunPlan
 from retinue.agents.sandbox.policy import IMPORT_ROOT
 from retinue.ipc.wire import Kind, RetinueError
 
@@ -33,7 +33,7 @@ class Run:
 
     writer: asyncio.StreamWriter
 
-    def __init__(self, launch: Launch, plan: Plan, merge_stderr: bool) -> None:
+    def __init__(self, launch: Launch, plan: RunPlan, merge_stderr: bool) -> None:
         self.label = launch.label
         self.started = datetime.now(UTC)
         self.reader = asyncio.StreamReader(max(launch.limits.output_bytes, _PIPE_BYTES))
@@ -161,14 +161,14 @@ class Run:
         self._seconds_left = None
         self._read_stderr()
         if report := self._outcomes.read(_PIPE_BYTES):
-            self._conclude(Outcome(*marshal.loads(report)))
+            self._conclude(KeeperReport(*marshal.loads(report)))
             return
         self._failure = self._failure or self._crash(f"lost its keeper (status {keeper_status})")
         self.orphans = await asyncio.to_thread(_clear_up_after_keeper, self._plan)
         if self._output:
             self._output.close()
 
-    def _conclude(self, outcome: Outcome) -> None:
+    def _conclude(self, outcome: KeeperReport) -> None:
         self.orphans = outcome.orphans
         if self._failure or outcome.ending == "released":
             return
@@ -240,7 +240,7 @@ async def _readable(fd: int) -> None:
         loop.remove_reader(fd)
 
 
-def _clear_up_after_keeper(plan: Plan) -> int:
+def _clear_up_after_keeper(plan: RunPlan) -> int:
     """A subreaper inherits the processes of a keeper that was killed."""
     orphans = reaping.end_children(lambda pid: reaping.bears_mark(pid, plan.mark))
     with contextlib.suppress(OSError):

@@ -20,7 +20,7 @@ _LEEWAY = timedelta(minutes=1)
 
 
 @dataclass
-class Listing:
+class TaskFiles:
     tasks: dict[str, Task] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
 
@@ -48,8 +48,8 @@ def present(profile: Path) -> list[str]:
     return [name[:-5] for name in found if name.endswith(".toml") and not name.startswith(".")]
 
 
-def load(profile: Path) -> Listing:
-    listing = Listing()
+def load(profile: Path) -> TaskFiles:
+    listing = TaskFiles()
     for name in filter(str.isprintable, present(profile)):
         file = profile / path_of(name)
         try:

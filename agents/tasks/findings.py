@@ -26,7 +26,7 @@ List each active blocker, each unmet deadline however far off, and each material
 are none, the list is empty."""
 
 
-class Reported(BaseModel):
+class ReportedFinding(BaseModel):
     id: Annotated[str, Field(max_length=200)] = ""
     kind: Kind
     text: Annotated[str, Field(min_length=1, max_length=2000)]
@@ -34,9 +34,9 @@ class Reported(BaseModel):
     priority: bool = False
 
 
-class Report(BaseModel):
+class SurveyReply(BaseModel):
     state: Annotated[str, Field(max_length=2000)] = ""
-    findings: Annotated[list[Reported], Field(max_length=100)]
+    findings: Annotated[list[ReportedFinding], Field(max_length=100)]
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,13 @@ class Finding:
     stage: Stage
 
 
-def parse(answer: str) -> Report:
+def parse(answer: str) -> SurveyReply:
     """Models put prose and code fences around their JSON."""
     for opening in list(re.finditer(r'\{\s*"', answer))[:20]:
         try:
-            return Report.model_validate(json.JSONDecoder().raw_decode(answer, opening.start())[0])
+            return SurveyReply.model_validate(
+                json.JSONDecoder().raw_decode(answer, opening.start())[0]
+            )
         except (ValueError, RecursionError):
             continue
     raise RetinueError("model", "Its sub-agent did not answer with findings. Try a higher tier.")
@@ -78,7 +80,7 @@ def note_setback(db: Db, kb: str, fingerprint: str) -> None:
     db.execute("INSERT INTO setbacks VALUES (?, ?)", (kb, fingerprint))
 
 
-def store(db: Db, kb: str, fingerprint: str, report: Report, now: datetime) -> None:
+def store(db: Db, kb: str, fingerprint: str, report: SurveyReply, now: datetime) -> None:
     db.execute("REPLACE INTO surveys VALUES (?, ?, ?)", (kb, fingerprint, report.state))
     db.execute("DELETE FROM setbacks WHERE kb = ?", (kb,))
     db.execute("DELETE FROM findings WHERE gone < ?", ((now - _REMEMBERED).isoformat(),))

@@ -7,7 +7,7 @@ _INLINE = {"a", "abbr", "b", "code", "em", "i", "mark", "s", "span", "strong", "
 _UNSEEN = {"script", "style"}
 
 
-class _Reader(HTMLParser):
+class _TextParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.lines: defaultdict[int, list[str]] = defaultdict(list)
@@ -30,8 +30,8 @@ class _Reader(HTMLParser):
 
 
 def visible_text(html: str) -> str:
-    reader = _Reader()
-    reader.feed(html)
-    reader.close()
-    numbers = range(1, max(reader.lines, default=0) + 1)
-    return "\n".join(" ".join("".join(reader.lines[number]).split()) for number in numbers).rstrip()
+    parser = _TextParser()
+    parser.feed(html)
+    parser.close()
+    numbers = range(1, max(parser.lines, default=0) + 1)
+    return "\n".join(" ".join("".join(parser.lines[number]).split()) for number in numbers).rstrip()

@@ -29,7 +29,7 @@ _ENTRY = re.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     at: datetime
     level: str
     agent: str | None
@@ -56,11 +56,11 @@ def main(arguments: list[str]) -> int:
 def _show(limit: int, agent: str | None, follow: bool, json: bool) -> None:
     home = places.home_path()
     serviced = (installed := units.installed()) is not None and installed.home == home
-    sources: list[_Files | _Journal] = [_Files(home)]
+    sources: list[_FileReader | _JournalReader] = [_FileReader(home)]
     if logs.has_journal_library():
-        sources.append(_Journal(home, serviced))
+        sources.append(_JournalReader(home, serviced))
 
-    def chosen(entries: Iterable[Entry]) -> Iterator[Entry]:
+    def chosen(entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
         return (entry for entry in entries if agent in (None, entry.agent))
 
     latest = (
@@ -83,21 +83,21 @@ def _show(limit: int, agent: str | None, follow: bool, json: bool) -> None:
         if not follow:
             return
         time.sleep(_POLL)
-        entries = _in_order(chosen(entry for source in sources for entry in source.news()))
+        entries = _in_order(chosen(entry for source in sources for entry in source.added()))
 
 
-def _in_order(entries: Iterable[Entry]) -> list[Entry]:
+def _in_order(entries: Iterable[LogEntry]) -> list[LogEntry]:
     return sorted(entries, key=lambda entry: entry.at)
 
 
-class _Files:
+class _FileReader:
     def __init__(self, home: str) -> None:
         self._path = places.log_path(home)
         self._file: BinaryIO | None = None
 
-    def past(self) -> Iterator[Entry]:
+    def past(self) -> Iterator[LogEntry]:
         """Newest first."""
-        yield from reversed(self.news())
+        yield from reversed(self.added())
         for number in range(1, logs.OLDER_FILES + 1):
             with (
                 contextlib.suppress(FileNotFoundError),
@@ -105,7 +105,7 @@ class _Files:
             ):
                 yield from reversed(_parse(old.read()))
 
-    def news(self) -> list[Entry]:
+    def added(self) -> list[LogEntry]:
         """What was added since the last look. The file stays open, to be read to its end."""
         try:
             latest = open(self._path, "rb")  # noqa: SIM115
@@ -122,18 +122,18 @@ class _Files:
         return _parse(data)
 
 
-def _parse(data: bytes) -> list[Entry]:
+def _parse(data: bytes) -> list[LogEntry]:
     entries = []
     for found in _ENTRY.finditer(data.decode(errors="replace")):
         at, level, agent, session, text = found.groups()
         with contextlib.suppress(ValueError):  # a line torn by a full disk
             when = datetime.fromisoformat(at).astimezone()
             text = text.replace(f"\n{logs.INDENT}", "\n")
-            entries.append(Entry(when, level.lower(), agent, session, text))
+            entries.append(LogEntry(when, level.lower(), agent, session, text))
     return entries
 
 
-class _Journal:
+class _JournalReader:
     def __init__(self, home: str, serviced: bool) -> None:
         self._matches = [{"RETINUE_HOME": home}]
         if serviced:
@@ -146,11 +146,11 @@ class _Journal:
         if not self._ahead.get_previous():
             self._ahead.seek_head()
 
-    def past(self) -> Iterator[Entry]:
+    def past(self) -> Iterator[LogEntry]:
         """Newest first."""
         return map(_from_journal, iter(self._open_at_the_end().get_previous, {}))
 
-    def news(self) -> list[Entry]:
+    def added(self) -> list[LogEntry]:
         self._ahead.process()
         return [_from_journal(fields) for fields in iter(self._ahead.get_next, {})]
 
@@ -166,9 +166,9 @@ class _Journal:
         return reader
 
 
-def _from_journal(fields: dict[str, Any]) -> Entry:
+def _from_journal(fields: dict[str, Any]) -> LogEntry:
     priority = fields.get("PRIORITY", logs.PRIORITIES["info"])
-    return Entry(
+    return LogEntry(
         at=fields["__REALTIME_TIMESTAMP"].astimezone(),
         level=next(level for level, number in logs.PRIORITIES.items() if number >= priority),
         agent=fields.get("RETINUE_AGENT"),

@@ -34,7 +34,7 @@ def _preview(cli: Cli, path: str) -> None:
     texts = units.render(path)
     listing = "\n".join(f"# {units.folder() / name}\n{text}" for name, text in texts.items())
     cli.report({"folder": str(units.folder()), "units": texts}, listing)
-    _mention_what_stays_behind(Home(Path(path)))
+    _warn_of_shell_variables(Home(Path(path)))
 
 
 def _install(cli: Cli, path: str) -> None:
@@ -45,7 +45,7 @@ def _install(cli: Cli, path: str) -> None:
     previous = _confirm_ownership(cli, path, "replaces")
     home.prepare()
     _offer_to_save_the_key(cli, home)
-    _mention_what_stays_behind(home)
+    _warn_of_shell_variables(home)
 
     for name, text in texts.items():
         _write(units.folder() / name, text)
@@ -112,18 +112,18 @@ def _offer_to_save_the_key(cli: Cli, home: Home) -> None:
         output.note(f"Saved {API_KEY} in {home.secrets_file}.")
 
 
-def _mention_what_stays_behind(home: Home) -> None:
-    def mention(name: str, file: Path) -> None:
+def _warn_of_shell_variables(home: Home) -> None:
+    def warn(name: str, file: Path) -> None:
         output.warn(f"The service will not have this shell's {name}. Put it in {file}.")
 
     saved = home.saved_secrets()
     known = places.fingerprints(saved)
     for name, fingerprint in places.fingerprints(os.environ).items():
         if known.get(name) != fingerprint:
-            mention(name, home.secrets_file if name in places.SECRETS else home.settings.file)
+            warn(name, home.secrets_file if name in places.SECRETS else home.settings.file)
     for name in sorted(_secrets_of_mcp_servers(home) - set(places.SECRETS)):
         if os.environ.get(name, "").strip() not in ("", saved.get(name)):
-            mention(name, home.secrets_file)
+            warn(name, home.secrets_file)
 
 
 def _secrets_of_mcp_servers(home: Home) -> set[str]:

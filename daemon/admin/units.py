@@ -55,7 +55,7 @@ def installed() -> Installed | None:
     fresh = render("/")
     return Installed(
         home=re.sub(r"\\(.)", r"\1", found[1]).replace("%%", "%") if found else None,
-        current=all(_essence(texts[name]) == _essence(fresh[name]) for name in NAMES),
+        current=all(_fixed_lines(texts[name]) == _fixed_lines(fresh[name]) for name in NAMES),
     )
 
 
@@ -101,7 +101,7 @@ def _template(name: str) -> str:
     return (resources.files("retinue.units") / name).read_text()
 
 
-def _essence(unit: str) -> list[str]:
+def _fixed_lines(unit: str) -> list[str]:
     """Without the comments, and what varies with the home or with the shell that installed it."""
     varying = ("#", "Environment=", "ListenStream=")
     return [line for line in unit.splitlines() if line and not line.startswith(varying)]

@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 class Delivery:
     def __init__(self, profiles: Profiles, runtime: Runtime, turns: Turns) -> None:
-        self.wakeups = Wakeups(self._attend, runtime.clock)
+        self.wakeups = Wakeups(self._do_due_work, runtime.clock)
         self.channels: dict[str, Channel] = {}
         """The channels that are set up, whether or not they work just now."""
         self.problems: dict[str, str] = {}
@@ -49,7 +49,7 @@ class Delivery:
         if flag(self._runtime.home.agents / agent).exists():
             self.wakeups.wake(agent)
 
-    async def _attend(self, agent: str) -> datetime | None:
+    async def _do_due_work(self, agent: str) -> datetime | None:
         home = self._runtime.home
         if home.paused or not flag(home.agents / agent).exists():
             return None

@@ -31,7 +31,7 @@ class Scheduler:
     def __init__(
         self, profiles: Profiles, runtime: Runtime, turns: Turns, delivery: Delivery
     ) -> None:
-        self.wakeups = Wakeups(self._attend, runtime.clock)
+        self.wakeups = Wakeups(self._do_due_work, runtime.clock)
         self.running: dict[tuple[str, str], asyncio.Task[timetable.TaskRun | None]] = {}
         self._profiles = profiles
         self._runtime = runtime
@@ -66,7 +66,7 @@ class Scheduler:
         await self.wakeups.close()
         await self.interrupt()
 
-    async def _attend(self, agent: str) -> datetime | None:
+    async def _do_due_work(self, agent: str) -> datetime | None:
         home = self._runtime.home
         if home.paused or not (home.agents / agent).is_dir():
             return None
@@ -81,7 +81,7 @@ class Scheduler:
                 self._start(agent, name, listing.tasks[name], when_due=True)
         return min((time for time in due.values() if time > now), default=None)
 
-    def _review(self, db: Db, profile: Profile, listing: files.Listing) -> dict[str, datetime]:
+    def _review(self, db: Db, profile: Profile, listing: files.TaskFiles) -> dict[str, datetime]:
         """Tidy up after edits and crashes, and say when each task is next due."""
         now, zone = self._runtime.clock.now(), profile.settings.load().zone
         for run in timetable.unfinished(db):

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from retinue.agents.base.clock import Clock
 from retinue.ipc.wire import RetinueError
 
-Attend = Callable[[str], Awaitable[datetime | None]]
+DueWork = Callable[[str], Awaitable[datetime | None]]
 """Does what is due for an agent, and says when to come back."""
 
 _AFTER_FAILURE = timedelta(minutes=1)
@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 
 
 class Wakeups:
-    def __init__(self, attend: Attend, clock: Clock) -> None:
+    def __init__(self, do_due_work: DueWork, clock: Clock) -> None:
         self.waiters: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
-        self._attend = attend
+        self._do_due_work = do_due_work
         self._clock = clock
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._closed = False
@@ -51,7 +51,7 @@ class Wakeups:
         async with self._room:
             woken.clear()
             try:
-                return await self._attend(agent)
+                return await self._do_due_work(agent)
             except (RetinueError, OSError) as error:
                 log.warning("background work must wait: %s", error, extra={"agent": agent})
                 return self._clock.now() + _AFTER_FAILURE

@@ -30,15 +30,15 @@ log = logging.getLogger(__name__)
 def configure(home: Home, to_journal: bool) -> None:
     handlers: list[logging.Handler]
     if to_journal and has_journal_library():
-        handlers = [_Journal(home)]
+        handlers = [_JournalHandler(home)]
     else:
         file = Path(places.log_path(str(home.path)))
         disk.make_folder(file.parent)
         handlers = [RotatingFileHandler(file, "a", 2**20, OLDER_FILES, "utf-8", errors="replace")]
         if to_journal or sys.stderr.isatty():
             handlers.append(terminal := logging.StreamHandler())
-            terminal.setFormatter(_Prioritised() if to_journal else _Dated())
-        handlers[0].setFormatter(_Dated())
+            terminal.setFormatter(_PriorityFormatter() if to_journal else _DatedFormatter())
+        handlers[0].setFormatter(_DatedFormatter())
     logging.raiseExceptions = False  # a full disk must not add noise of its own
     logging.basicConfig(level=logging.WARNING, handlers=handlers)
     logging.getLogger("retinue").setLevel(logging.INFO)
@@ -62,14 +62,14 @@ def label(agent: str | None, session: str | None) -> str:
     return f"[{agent}{f' {session}' if session else ''}] " if agent else ""
 
 
-class _Dated(logging.Formatter):
+class _DatedFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="milliseconds")
         text = _text(record).replace("\n", f"\n{INDENT}")
         return f"{at} {record.levelname} {label(*_subject(record))}{text}"
 
 
-class _Prioritised(logging.Formatter):
+class _PriorityFormatter(logging.Formatter):
     """For a stream that leads to the journal, which reads a priority from each line."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -77,7 +77,7 @@ class _Prioritised(logging.Formatter):
         return "\n".join(f"<{_priority(record)}>{line}" for line in lines)
 
 
-class _Journal(logging.Handler):
+class _JournalHandler(logging.Handler):
     """systemd's own handler would also send each record's arguments and exception, unmasked."""
 
     def __init__(self, home: Home) -> None:

@@ -16,7 +16,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-Run = Callable[..., int | None]
+Handler = Callable[..., int | None]
 Argument = Callable[["argparse._ActionsContainer"], object]
 Choices: TypeAlias = "argparse._SubParsersAction[Parser]"
 
@@ -80,9 +80,9 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
 class Commands:
     def __init__(self, summary: str) -> None:
         self._summary = summary
-        self._verbs: list[tuple[Run, tuple[Argument, ...]]] = []
-        self._bare: tuple[Run, tuple[Argument, ...]] | None = None
-        self._default: Run | None = None
+        self._verbs: list[tuple[Handler, tuple[Argument, ...]]] = []
+        self._bare: tuple[Handler, tuple[Argument, ...]] | None = None
+        self._default: Handler | None = None
         self._implied_by: Callable[[str], bool] | None = None
 
     def verb(
@@ -90,13 +90,13 @@ class Commands:
         *arguments: Argument,
         default: bool = False,
         implied_by: Callable[[str], bool] | None = None,
-    ) -> Callable[[Run], Run]:
+    ) -> Callable[[Handler], Handler]:
         """With `default`, the noun alone runs it too, so its parameters need defaults.
 
         So does the noun followed by an option, or by a word that `implied_by` accepts.
         """
 
-        def register(run: Run) -> Run:
+        def register(run: Handler) -> Handler:
             self._verbs.append((run, arguments))
             if default:
                 self._default, self._implied_by = run, implied_by
@@ -104,10 +104,10 @@ class Commands:
 
         return register
 
-    def bare(self, *arguments: Argument) -> Callable[[Run], Run]:
+    def bare(self, *arguments: Argument) -> Callable[[Handler], Handler]:
         """The one command of a noun that has no verbs."""
 
-        def register(run: Run) -> Run:
+        def register(run: Handler) -> Handler:
             self._bare = run, arguments
             return run
 
@@ -130,12 +130,12 @@ class Commands:
             _add_parser(verbs, _name(run), run.__doc__ or "", run, arguments)
 
 
-def _name(run: Run) -> str:
+def _name(run: Handler) -> str:
     return run.__name__.rstrip("_")
 
 
 def _add_parser(
-    choices: Choices, name: str, summary: str, run: Run | None, arguments: tuple[Argument, ...]
+    choices: Choices, name: str, summary: str, run: Handler | None, arguments: tuple[Argument, ...]
 ) -> Parser:
     parser = choices.add_parser(name, help=summary, description=summary)
     for argument in arguments:

@@ -14,7 +14,7 @@ _NAMING_SOMETHING_NEW = ("create", "add")
 
 def complete(parser: ArgumentParser, words: Sequence[str]) -> str:
     """The answer for a shell's script. The last word is the one being typed."""
-    line = _Line(parser)
+    line = _CommandLine(parser)
     *finished, typed = words
     for word in finished:
         line.take(word.strip("'\""))
@@ -32,7 +32,7 @@ def complete(parser: ArgumentParser, words: Sequence[str]) -> str:
     )
 
 
-class _Line:
+class _CommandLine:
     """How far the finished words have come. Unlike a parser, it never objects."""
 
     def __init__(self, parser: ArgumentParser) -> None:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from retinue.ipc.slash import background, talk
-from retinue.ipc.slash.conversation import Armed, Call, Conversation
+from retinue.ipc.slash.conversation import Call, Conversation, PendingCommand
 from retinue.ipc.slash.markdown import escape
 from retinue.ipc.slash.talk import TIERS
 from retinue.ipc.wire import RetinueError
 
-__all__ = ["COMMANDS", "TIERS", "Call", "Command", "Conversation", "is_command", "run"]
+__all__ = ["COMMANDS", "TIERS", "Call", "Conversation", "SlashCommand", "is_command", "run"]
 
 CONFIRM_SECONDS = 60
 
@@ -22,7 +22,7 @@ CONFIRM_SECONDS = 60
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
 
-class Command(NamedTuple):
+class SlashCommand(NamedTuple):
     usage: str
     summary: str
     run: Callable[[Call, Conversation, str], str]
@@ -46,7 +46,7 @@ def run(text: str, call: Call, chat: Conversation) -> str:
     except RetinueError as error:
         if error.kind != "confirm":
             raise
-        chat.armed = Armed(text, chat.agent, time.time() + CONFIRM_SECONDS)
+        chat.armed = PendingCommand(text, chat.agent, time.time() + CONFIRM_SECONDS)
         return f"{escape(str(error))} To go ahead, send `/confirm` within a minute."
 
 
@@ -76,20 +76,24 @@ def _help(call: Call, chat: Conversation, _: str) -> str:
 
 
 COMMANDS = {
-    "help": Command("", "List these commands.", _help),
-    "new": Command("", "Start a new session.", talk.new),
-    "sessions": Command("[NUMBER | ID]", "List recent sessions, or continue one.", talk.sessions),
-    "agent": Command("[NAME]", "List the agents, or talk to another.", talk.agent),
-    "model": Command("[TIER]", "Show the tiers, or set this agent's.", talk.model),
-    "kb": Command("[NAME QUESTION]", "List the knowledge bases, or ask one.", talk.kb),
-    "memory": Command("", "Show what this agent remembers.", talk.memory),
-    "remember": Command("TEXT", "Add your own words to its memory.", talk.remember),
-    "compact": Command("", "Send a summary in place of this session's history.", talk.compact),
-    "inbox": Command("", "Show the latest notifications.", background.inbox),
-    "pulse": Command("", "Ask the knowledge bases how things stand.", background.pulse),
-    "reflect": Command("", "Question them in depth, once you confirm.", background.reflect),
-    "confirm": Command("", "Go ahead with the command that asked.", _confirm),
-    "status": Command("", "Show today's spending, the next task and problems.", background.status),
-    "pause": Command("", "Stop all background work.", background.pause),
-    "resume": Command("", "Let background work go on.", background.resume),
+    "help": SlashCommand("", "List these commands.", _help),
+    "new": SlashCommand("", "Start a new session.", talk.new),
+    "sessions": SlashCommand(
+        "[NUMBER | ID]", "List recent sessions, or continue one.", talk.sessions
+    ),
+    "agent": SlashCommand("[NAME]", "List the agents, or talk to another.", talk.agent),
+    "model": SlashCommand("[TIER]", "Show the tiers, or set this agent's.", talk.model),
+    "kb": SlashCommand("[NAME QUESTION]", "List the knowledge bases, or ask one.", talk.kb),
+    "memory": SlashCommand("", "Show what this agent remembers.", talk.memory),
+    "remember": SlashCommand("TEXT", "Add your own words to its memory.", talk.remember),
+    "compact": SlashCommand("", "Send a summary in place of this session's history.", talk.compact),
+    "inbox": SlashCommand("", "Show the latest notifications.", background.inbox),
+    "pulse": SlashCommand("", "Ask the knowledge bases how things stand.", background.pulse),
+    "reflect": SlashCommand("", "Question them in depth, once you confirm.", background.reflect),
+    "confirm": SlashCommand("", "Go ahead with the command that asked.", _confirm),
+    "status": SlashCommand(
+        "", "Show today's spending, the next task and problems.", background.status
+    ),
+    "pause": SlashCommand("", "Stop all background work.", background.pause),
+    "resume": SlashCommand("", "Let background work go on.", background.resume),
 }

@@ -10,7 +10,7 @@ Call = Callable[..., Any]
 """Such as `Client.call`."""
 
 
-class Armed(NamedTuple):
+class PendingCommand(NamedTuple):
     """A command that waits for `/confirm`."""
 
     text: str
@@ -29,7 +29,7 @@ class Conversation:
     """Overrides the agent's tier."""
     context: float | None = None
     """The share of the model's window that the session fills, once a turn has told."""
-    armed: Armed | None = None
+    armed: PendingCommand | None = None
 
     def open(self, session: str | None) -> None:
         self.session, self.context = session, None

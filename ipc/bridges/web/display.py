@@ -27,7 +27,7 @@ _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffLine:
     kind: str
     sign: str
     html: Markup
@@ -59,14 +59,14 @@ def _hidden_in(text: str) -> list[int]:
     return [number for number, line in enumerate(text.split("\n"), 1) if _spelled(line) != line]
 
 
-def _diff_lines(diff: str) -> list[Line]:
+def _diff_lines(diff: str) -> list[DiffLine]:
     lines = diff.removesuffix("\n").split("\n")
     if not diff.startswith("--- "):  # a sentence about a file that is not text
-        return [Line("hunk", "", _marked(line)) for line in lines if line]
+        return [DiffLine("hunk", "", _marked(line)) for line in lines if line]
     return [
-        Line(_KINDS[line[0]], line[0], _marked(line[1:]))
+        DiffLine(_KINDS[line[0]], line[0], _marked(line[1:]))
         if line[:1] in _KINDS
-        else Line("hunk", "", _marked(line))
+        else DiffLine("hunk", "", _marked(line))
         for line in lines[2:]
     ]
 

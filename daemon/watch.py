@@ -75,7 +75,7 @@ def _steps(home: Home) -> Iterator[set[Path]]:
 
 
 def _watch_present_folders(home: Home, force_polling: bool | None) -> Iterator[set[Path]]:
-    """Ends when an agent or its `tasks/` comes or goes. Recursing would take in workspaces."""
+    """Watch until an agent or its `tasks/` comes or goes. Recursing would take in workspaces."""
     agents = [home.agents / name for name in home.names()]
     folders = [home.path, home.agents, *agents, *(agent / "tasks" for agent in agents)]
     unwatched = {home.agents}  # stands for whatever was edited before this watch began

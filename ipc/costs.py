@@ -14,7 +14,7 @@ def cache_share(spent: Json) -> str | None:
 
 
 def cost(spent: Json) -> str:
-    """With four decimals, since one cheap call costs less than a cent."""
+    """The cost with four decimals, since one cheap call costs less than a cent."""
     return "unknown" if spent["cost"] is None else f"{spent['cost']:,.4f}"
 
 

@@ -9,7 +9,7 @@ from retinue.ipc.wire import RetinueError
 
 
 def refuse_credentials(path: str) -> None:
-    """By the name that was given, and by where its links lead."""
+    """Refuse a path that looks like credentials, as it was given or where its links lead."""
     if any(map(is_credential_path, (os.path.abspath(path), os.path.realpath(path)))):
         raise RetinueError(
             "refused",

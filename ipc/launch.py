@@ -92,7 +92,7 @@ def _attempt(home: str, deadline: float) -> socket.socket | None:
 
 
 def _environment(home: str) -> dict[str, str]:
-    """Ours, with the paths made absolute, since the daemon starts in `/`."""
+    """Our environment, with the paths made absolute, since the daemon starts in `/`."""
     environment = {**os.environ, "RETINUE_HOME": home}
     if environment.get("RETINUE_SOCKET"):
         environment["RETINUE_SOCKET"] = places.socket_path(home)

@@ -38,7 +38,7 @@ def socket_path(home: str) -> str:
 
 
 def _is_ours(folder: str) -> bool:
-    """After `su`, or a logout, XDG_RUNTIME_DIR names a folder that is another's or is gone."""
+    """Whether we own the folder. After `su` or a logout, XDG_RUNTIME_DIR is another's or gone."""
     return (
         os.path.isabs(folder)
         and os.path.isdir(folder)
@@ -48,7 +48,7 @@ def _is_ours(folder: str) -> bool:
 
 
 def lock_path(home: str) -> str:
-    """The daemon holds this file locked, and writes its socket's path in it."""
+    """The file that the daemon holds locked, and writes its socket's path in."""
     return f"{home}/run/daemon.lock"
 
 

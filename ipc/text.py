@@ -60,7 +60,7 @@ def decode(data: bytes, name: str) -> Document:
 
 
 class Phrase:
-    """`cat` is in `a Cat's toy`, and not in `education`."""
+    """Whole words to look for: `cat` is in `a Cat's toy`, and not in `education`."""
 
     def __init__(self, text: str) -> None:
         words = _SPACE.join(map(re.escape, _plain(text).split()))

@@ -27,7 +27,7 @@ _VERSIONED = ("identity", "memory", "tasks")
 
 
 async def export(profile: Profile, file: Path) -> list[str]:
-    """Returns what was left out, and why. The file appears whole or not at all."""
+    """Write the archive, whole or not at all. Returns what was left out, and why."""
     folder = profile.folder.resolve()
     if file.resolve().is_relative_to(folder):
         raise RetinueError("refused", f"{file} is inside the agent's own folder. Put it elsewhere.")
@@ -50,7 +50,7 @@ async def export(profile: Profile, file: Path) -> list[str]:
 
 
 class _Padded:
-    """An entry's size is written first, so a file that then shrinks is filled up with zeros."""
+    """A stream that fills up with zeros if its file shrinks, since the size is written first."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.fell_short = False
@@ -75,7 +75,7 @@ class _Writer:
         self._tar.addfile(entry, io.BytesIO(data))
 
     def add_history(self, db: Db, copy: Path) -> None:
-        """On the database's thread, so that no write comes between the versions and their files."""
+        """Add the versions and their files, on the database's thread so no write parts them."""
         with contextlib.closing(sqlite3.connect(copy)) as target:
             db.backup(target)  # opening and closing the live file would drop its locks
         copy.chmod(0o600)

@@ -28,7 +28,7 @@ _DAMAGE = (
 
 
 class _BoundedGzip(gzip.GzipFile):
-    """tarfile reads a long name or extended header whole, at whatever size it claims."""
+    """A gzip file that refuses huge reads: tarfile reads a header at whatever size it claims."""
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _CHUNK:
@@ -37,7 +37,7 @@ class _BoundedGzip(gzip.GzipFile):
 
 
 def restore(home: Home, file: Path, name: str | None) -> Path:
-    """The agent appears whole or not at all."""
+    """Make an agent from an archive, whole or not at all. Returns its folder."""
     if not file.is_file():
         raise RetinueError("not_found", f"There is no file {file}. Check the path.")
     room = home.settings.load().limits.archive_mb * 2**20

@@ -16,7 +16,7 @@ class Clock:
         return datetime.now(UTC)
 
     async def wait(self, until: datetime, woken: asyncio.Event) -> None:
-        """Timers stand still while the machine sleeps, so this keeps glancing at the wall."""
+        """Sleep until then, or until woken. It polls, since timers stop while a machine sleeps."""
         while not woken.is_set() and (left := (until - (now := self.now())).total_seconds()) > 0:
             glance = _GLANCE_SECONDS - now.timestamp() % _GLANCE_SECONDS  # all waiters at once
             with contextlib.suppress(TimeoutError):
@@ -24,7 +24,7 @@ class Clock:
 
 
 def machine_zone() -> ZoneInfo:
-    """Read each time, since a laptop's changes as it travels."""
+    """The machine's time zone. Read each time, since a laptop's changes as it travels."""
     with contextlib.suppress(KeyError, ValueError, OSError):
         name = os.environ.get("TZ", "").removeprefix(":") or os.readlink("/etc/localtime")
         return ZoneInfo(name.rpartition("zoneinfo/")[2])

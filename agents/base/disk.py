@@ -65,7 +65,7 @@ def listing(folder: Path) -> list[str]:
 
 
 def make_folder(folder: Path) -> None:
-    """`Path.mkdir` would give the parents the default mode."""
+    """Make a private folder and its parents, to which `Path.mkdir` would give the default mode."""
     if not folder.is_dir():
         make_folder(folder.parent)
         try:

@@ -76,7 +76,7 @@ def without_hidden(text: str) -> str:
 
 
 def _without_overrides(line: str) -> str:
-    """Right-to-left writing has honest uses for embeddings and isolates; nothing else does."""
+    """Strip direction controls, but for the embeddings and isolates of right-to-left writing."""
     right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in line)
     honest = right_to_left and not _OVERRIDES.search(line)
     return line if honest else _DIRECTION_CONTROLS.sub("", line)

@@ -51,7 +51,7 @@ _MESSAGE = """
 
 
 def find(db: Db, query: str, limit: int, skip: Place = ("", 0)) -> list[Hit]:
-    """`skip` is a session, and the `seq` from which the searcher has it in view already."""
+    """The best hits. `skip` is a session, and the `seq` from which the searcher has it in view."""
     if len(query) > MAX_QUERY_CHARS:
         raise RetinueError("too_large", f"A query may have {MAX_QUERY_CHARS:,} characters.")
     if not query.strip():

@@ -28,7 +28,7 @@ _STOP_WORDS = frozenset(
 
 
 def fold(text: str) -> str:
-    """Without case or accents."""
+    """The text without case or accents."""
     if text.isascii():
         return text.lower()
     bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())

@@ -29,13 +29,13 @@ def document(draft: Draft, file: Path) -> None:
 
 
 def entries(draft: Draft, file: Path) -> None:
-    """A document whose entries are parted by `§` lines."""
+    """Read a document whose entries are parted by `§` lines."""
     text = re.sub(r"(?m)^[ \t]*§[ \t]*$", "", draft.source.text(file))
     draft.write(destination(file.name) or f"memory/{file.name}", text, draft.source.label(file))
 
 
 def notes(draft: Draft, folder: Path) -> None:
-    """A folder of Markdown. One that is not `memory/` itself goes inside that."""
+    """Read a folder of Markdown. One that is not `memory/` itself goes inside that."""
     base = folder if folder.name.lower() in ("memory", "memories") else folder.parent
     for file in draft.source.find(folder, "**/[!.]*.md"):
         with draft.source.report.attempt(draft.source.label(file)):
@@ -43,7 +43,7 @@ def notes(draft: Draft, folder: Path) -> None:
 
 
 def note_path(name: str) -> str:
-    """A day's note goes where the agent keeps its own."""
+    """Where a note goes. A day's note goes where the agent keeps its own."""
     if name.lower() == "memory.md":
         return MEMORY
     path = (
@@ -53,7 +53,7 @@ def note_path(name: str) -> str:
 
 
 def summaries(draft: Draft, file: Path) -> None:
-    """A log of what earlier conversations came to."""
+    """Read a log of what earlier conversations came to."""
     text = "".join(
         f"## {records.text(line, 'timestamp')}\n\n{records.text(line, 'content')}\n\n"
         for line in records.lines(draft.source, file)
@@ -69,7 +69,7 @@ def role(draft: Draft, file: Path) -> None:
 
 
 def skills(draft: Draft, folder: Path) -> None:
-    """Each folder with a `SKILL.md`, however deep among categories it lies."""
+    """Read each folder with a `SKILL.md`, however deep among categories it lies."""
     source, found = draft.source, set[Path]()
     for file in source.find(folder, "**/SKILL.md"):
         if not found.isdisjoint(file.parents):  # an example inside another skill
@@ -95,7 +95,7 @@ def _skill(draft: Draft, main: Path) -> None:
 
 
 def _attachment(draft: Draft, file: Path, path: str) -> None:
-    """A script or an image must arrive byte for byte, unless it holds a key."""
+    """Copy a skill's script or image byte for byte, unless it holds a key."""
     data, label = draft.source.read(file), draft.source.label(file)
     try:
         saved = disk.document(data, "it")

@@ -31,7 +31,7 @@ class SourceProfile:
     """Those of all the profiles that share them, the default one first."""
 
     def owns(self, record: object) -> bool:
-        """A record that names no known agent is its user's, and else the default profile's."""
+        """Whether a record is ours. With no known agent it is its user's, else the default's."""
         if len(self.keys) < 2:
             return True
         user, agent = records.text(record, "user_id"), records.text(record, "agent_id", "agentId")
@@ -63,7 +63,7 @@ class Draft:
     """From what schedules call a knowledge base to its name here."""
 
     def find(self, pattern: str) -> list[Path]:
-        """From the profile's folder, or from the home if it starts with `/`."""
+        """Match a pattern from the profile's folder, or from the home if it starts with `/`."""
         start = self.source.root if pattern.startswith("/") else self.site.folder
         if "{name}" in pattern and not re.fullmatch(r"[\w .-]+", self.site.name):
             return []
@@ -77,7 +77,7 @@ class Draft:
         return masked
 
     def write(self, path: str, text: str, origin: str) -> None:
-        """Text for a file that already has some is added to its end."""
+        """Add a file. Text for one that already has some is added to its end."""
         parts = path.split("/")
         if {"", ".", ".."} & set(parts) or not path.isprintable():
             raise ValueError("its name cannot be used")

@@ -92,7 +92,7 @@ def _recognise(source: SourceHome) -> Product:
 
 
 def _names(source: SourceHome, sites: list[SourceProfile], given: str | None) -> list[str]:
-    """A given name goes to the default profile, and in front of the names of the others."""
+    """The agents' names. A given one goes to the default profile, and in front of the others."""
     chosen: list[str] = []
     if given is not None:
         names.check_new("agent", given, ())
@@ -127,7 +127,7 @@ def _fill(draft: Draft, product: Product) -> None:
 
 
 def _note_prompt_limits(draft: Draft) -> None:
-    """Say now what would otherwise be missed only in the first chat."""
+    """Report what the prompt will cut or withhold, before the first chat misses it."""
     notes, limit = draft.source.report.notes, draft.source.home.settings.load().limits.file_chars
     for path in filter(lambda path: is_identity(path) or path == MEMORY, draft.files):
         text, item = draft.files[path].decode(), f"{draft.name}/{path}"

@@ -1,4 +1,4 @@
-"""IronClaw keeps as rows of one database what the others keep as files."""
+"""Readers for IronClaw, which keeps as rows of one database what the others keep as files."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _CONVERSATIONS = Tables("conversations", "conversation_messages", order="created
 
 
 def sites(source: SourceHome, name: str) -> list[SourceProfile]:
-    """One for each user, and for each agent of a user."""
+    """A profile for each user, and for each agent of a user."""
     owners = set[tuple[str, str]]()
     for file in source.find(source.root, DATABASE):
         with source.report.attempt(source.label(file)), source.database(file) as db:

@@ -36,7 +36,7 @@ def registry(draft: Draft, file: Path) -> None:
 
 
 def _entries(text: str) -> list[dict[str, str]]:
-    """It looks like YAML, but quotes inside a value are not escaped, so it is read by line."""
+    """Parse the registry by line: it looks like YAML, but quotes in a value are not escaped."""
     entries: list[dict[str, str]] = []
     for starts_entry, key, written in _FIELD.findall(text):
         value = written.strip()

@@ -30,5 +30,5 @@ def mask(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """Without what JSON and file names can hold but a text file cannot."""
+    """The text without what JSON and file names can hold but a text file cannot."""
     return text.replace("\0", "").encode(errors="replace").decode()

@@ -47,7 +47,7 @@ def items(record: object, *paths: str) -> list[object]:
 
 
 def time(value: str, zone: ZoneInfo) -> datetime | None:
-    """From ISO 8601, or from seconds or milliseconds since 1970."""
+    """Parse ISO 8601, or seconds or milliseconds since 1970."""
     try:
         if value.replace(".", "", 1).isdecimal():
             number = float(value)
@@ -61,7 +61,7 @@ def time(value: str, zone: ZoneInfo) -> datetime | None:
 
 
 def load(source: SourceHome, file: Path) -> object:
-    """A YAML, JSON or JSON5 file."""
+    """Parse a YAML, JSON or JSON5 file."""
     if not (content := source.text(file)).strip():
         return None
     if file.suffix.lower() in (".yaml", ".yml"):

@@ -31,7 +31,7 @@ class ImportReport:
 
     @contextmanager
     def attempt(self, item: str, reason: str = DAMAGED) -> Iterator[None]:
-        """If the body fails on what it reads, that costs only this item."""
+        """Report the item as left behind if the body fails on what it reads, and go on."""
         try:
             yield
         except _DAMAGE as error:

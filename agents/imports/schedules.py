@@ -25,19 +25,19 @@ _EXTRAS = ("script", "skill", "skills", "context_from", "workflow", "action.cont
 
 
 def jobs(draft: Draft, file: Path) -> None:
-    """A file that lists several."""
+    """Read a file that lists several schedules."""
     _add_all(draft, file, _listed(draft, file))
 
 
 def job(draft: Draft, file: Path) -> None:
-    """A file that is one."""
+    """Read a file that is one schedule."""
     if not isinstance(record := records.load(draft.source, file), dict):
         raise ValueError("it does not describe a task")
     _add_all(draft, file, [{"name": file.stem, **record}])
 
 
 def jobs_with_actions(draft: Draft, folder: Path) -> None:
-    """While nanobot's gateway is down, changes to its jobs queue in a log."""
+    """Read nanobot's jobs, and the log in which changes queue while its gateway is down."""
     source, by_id = draft.source, dict[str, object]()
     for file in source.find(folder, "jobs.json"):
         with source.report.attempt(source.label(file)):
@@ -55,7 +55,7 @@ def jobs_with_actions(draft: Draft, folder: Path) -> None:
 
 
 def job_table(draft: Draft, file: Path) -> None:
-    """OpenClaw's, which all its agents share."""
+    """Read OpenClaw's table of jobs, which all its agents share."""
     with draft.source.database(file) as db:
         pads = {text(row, "job_id"): row for row in records.rows(db, "cron_job_scratch")}
         for row in records.rows(db, "cron_jobs"):
@@ -70,7 +70,7 @@ def job_table(draft: Draft, file: Path) -> None:
 
 
 def routines(draft: Draft, file: Path, db: sqlite3.Connection) -> None:
-    """IronClaw's."""
+    """Read IronClaw's table of routines."""
     for row in filter(draft.site.owns, records.rows(db, "routines")):
         with draft.source.report.attempt(text(row, "name"), NO_TASK):
             if (kind := text(row, "trigger_type")) != "cron":
@@ -90,7 +90,7 @@ def heartbeat(draft: Draft, file: Path) -> None:
 
 
 def checklist(draft: Draft, file: Path, content: str) -> None:
-    """What the agent looked at every half hour, unless it is only the template's remarks."""
+    """Make a task of the half-hourly checklist, unless it is only the template's remarks."""
     if re.sub(r"(?ms)<!--.*?(?:-->|\Z)|^(?:#|```)[^\n]*", "", content).strip():
         _add(draft, file, {"name": "heartbeat", "schedule": "every 30m", "prompt": content})
 
@@ -156,7 +156,7 @@ def _span(seconds: float) -> str:
 
 
 def _five_fields(draft: Draft, title: str, cron: str) -> str:
-    """Some put seconds first, and a year last."""
+    """A cron expression without the seconds that some put first, and the year last."""
     fields = cron.split()
     if len(fields) not in (6, 7) or not fields[0].isdecimal() or fields[6:] not in ([], ["*"]):
         return cron

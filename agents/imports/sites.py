@@ -16,7 +16,7 @@ def single(source: SourceHome, name: str) -> list[SourceProfile]:
 
 
 def workspace(source: SourceHome, name: str) -> list[SourceProfile]:
-    """A folder of identity files is known by its own name."""
+    """The one profile of a folder of identity files, named after the folder."""
     own = source.root.name.lstrip(".").removeprefix("workspace").lstrip("-")
     return [SourceProfile(own or source.root.parent.name.lstrip(".") or name, source.root)]
 
@@ -81,7 +81,7 @@ def _settings(source: SourceHome, name: str) -> object:
 
 
 def _workspace(source: SourceHome, path: str, usual: str) -> Path | None:
-    """Settings name a workspace by where it was, and the home may have been copied since."""
+    """Find a workspace. Settings say where it was, and the home may have been copied since."""
     named = Path(os.path.normpath(source.root / os.path.expanduser(path or usual)))
     homes = [n for n, part in enumerate(named.parts) if part.startswith((".openclaw", ".nanobot"))]
     if named.is_relative_to(source.root):

@@ -45,12 +45,12 @@ class SourceHome:
         self._listings: dict[Path, list[os.DirEntry[str]]] = {}
 
     def include(self, folder: Path) -> Path:
-        """A workspace that is kept elsewhere. Like any grant, it may not reach other agents."""
+        """Take in a workspace kept elsewhere. Like any grant, it may not reach other agents."""
         self._roots.append(real := check_grant(folder, self.home.path, self.home.path))
         return real
 
     def has(self, pattern: str) -> bool:
-        """Here a name's letter case counts, since it tells two products apart."""
+        """Whether anything matches. Here letter case counts, since it tells two products apart."""
         name = Path(pattern).name
         return any(fnmatchcase(path.name, name) for path in self.find(self.root, pattern))
 
@@ -77,7 +77,7 @@ class SourceHome:
 
     @contextmanager
     def database(self, file: Path) -> Iterator[sqlite3.Connection]:
-        """A private copy, since even a read-only connection writes beside a database."""
+        """Open a private copy, since even a read-only connection writes beside a database."""
         with tempfile.TemporaryDirectory(prefix="retinue-import-") as scratch:
             self._copy_database(file, Path(scratch))
             with closing(sqlite3.connect(Path(scratch, file.name))) as db:
@@ -85,7 +85,7 @@ class SourceHome:
                 yield db
 
     def report_leftovers(self) -> None:
-        """A folder that nothing was wanted from is one item, whatever it holds."""
+        """Report what no reader took. A folder that nothing was wanted from is one item."""
         wanted = self._taken | self._searched
         entered = self._searched.union(*(path.parents for path in wanted))
         for root in dict.fromkeys(self._roots):
@@ -152,7 +152,7 @@ class SourceHome:
 
 
 def is_settings(name: str) -> bool:
-    """Such a file is never copied, since it may hold secrets of any shape."""
+    """Whether it is a settings file, which is never copied: it may hold secrets of any shape."""
     return _SETTINGS.fullmatch(name) is not None
 
 

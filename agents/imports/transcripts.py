@@ -19,7 +19,7 @@ _ENCODED = "\0json:"  # how Hermes marks a list of blocks in a text column
 
 
 def log(draft: Draft, file: Path) -> None:
-    """One conversation as JSON Lines."""
+    """Read one conversation in JSON Lines."""
     id = file.name.partition(".jsonl")[0]
     if id in draft.transcripts or id.endswith(".trajectory"):
         return  # a second record of a conversation, which is reported as left
@@ -29,7 +29,7 @@ def log(draft: Draft, file: Path) -> None:
 
 
 def index(draft: Draft, file: Path) -> None:
-    """The titles of the logs beside it."""
+    """Read the titles of the logs beside it."""
     match records.load(draft.source, file):
         case dict(by_id) if "sessions" not in by_id:
             found = [(records.text(each, "sessionId") or id, each) for id, each in by_id.items()]
@@ -72,7 +72,7 @@ class Tables:
 
 
 def _unpacked(row: object) -> object:
-    """OpenClaw's rows each hold a line of its earlier logs, compressed if it is long."""
+    """The message in a row. OpenClaw's each hold a line of its logs, compressed if it is long."""
     if isinstance(packed := records.get(row, "event_zstd"), bytes):
         return json.loads(records.decompress(packed))
     return json.loads(event) if (event := records.text(row, "event_json")) else row

@@ -27,7 +27,7 @@ for _name in ("mcp.client", "mcp.shared", "client"):
 async def connect(
     entry: Entry, target: Launch | Endpoint, supervisor: Supervisor, fail: transports.Fail
 ) -> AsyncIterator["Connection"]:
-    """Enter and leave it in one task."""
+    """A connection for the length of a block. Enter and leave it in one task."""
     opening = (
         transports.stdio(target, supervisor, fail)
         if isinstance(target, Launch)

@@ -29,7 +29,7 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Entry:
-    """While two are equal, the server that was started for one will do for the other."""
+    """A server's settings and secrets. A server started for one will do for an equal one."""
 
     name: str
     agent: Path
@@ -40,7 +40,7 @@ class Entry:
 
     @classmethod
     def read(cls, home: Home, agent: Path, name: str) -> "Entry":
-        """As `agent.toml` and `secrets.env` have it now."""
+        """The entry as `agent.toml` and `secrets.env` have it now."""
         if (server := home.settings_of(agent).load().mcp.get(name)) is None:
             raise RetinueError("not_found", f"The MCP server {name} is no longer in agent.toml.")
         wanted = secrets_of(server)
@@ -60,7 +60,7 @@ class Entry:
 
     @property
     def state(self) -> Path:
-        """Beside the history, it moves and goes with the agent, and stays out of git."""
+        """Its folder. Beside the history, it moves and goes with the agent, and is not in git."""
         return self.agent.resolve() / "sessions" / "mcp" / self.name
 
     def is_current(self) -> bool:
@@ -126,7 +126,7 @@ class Entry:
         )
 
     def _grant(self, path: str) -> Path:
-        """No link is followed: a run that may write above the folder could have planted it."""
+        """Check a folder, following no link: a run that may write above it could plant one."""
         real = check_grant(named := self._locate(path), self.home.path, self.agent)
         if real != named:
             raise RetinueError(
@@ -146,7 +146,7 @@ def secrets_of(server: McpServer) -> set[str]:
 
 
 def _check_programs(programs: Folders, writable: Folders) -> None:
-    """Whoever can change a server's program has its secrets and its network."""
+    """Refuse writable programs: whoever can change one has the server's secrets and network."""
     for folder in programs:
         for other in writable:
             if folder.is_relative_to(other) or other.is_relative_to(folder):

@@ -20,7 +20,7 @@ RELIST_SECONDS = 0.5  # or a server that announces a change with each list would
 
 
 class Instance:
-    """Make one only once `connection` has been imported."""
+    """A running server. Make one only once `connection` has been imported."""
 
     def __init__(self, entry: Entry, settings: Settings, supervisor: Supervisor) -> None:
         self.entry = entry
@@ -60,7 +60,7 @@ class Instance:
             self._serving.cancel()
 
     async def close(self) -> None:
-        """Returns when none of its processes is left."""
+        """End it, and return when none of its processes is left."""
         self.end()
         await asyncio.wait([self._serving])
 

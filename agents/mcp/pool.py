@@ -26,7 +26,7 @@ class McpServers:
         self._imported = False
 
     async def listing(self, entry: Entry, settings: Settings) -> ToolListing:
-        """A turn waits only for an entry's first start. Later tries go on behind its back."""
+        """A server's tools. A turn waits for its first start only; retries run unawaited."""
         if known := listing.load(entry):
             return known
         await self._import(entry)
@@ -62,7 +62,7 @@ class McpServers:
                 instance.end()
 
     async def stop(self, agent: Path) -> None:
-        """Returns when no process of that agent's servers is left."""
+        """End an agent's servers, and return when none of their processes is left."""
         for key in [key for key in self._latest if key[0] == agent]:
             self._retire(key)
         if self._ending:
@@ -99,6 +99,6 @@ def require_extra(entry: Entry) -> None:
 
 
 def _hung_lately(instance: Instance) -> bool:
-    """A model that tries again would otherwise make its owner wait as long once more."""
+    """Whether it has just timed out, so that a model's retry would make its owner wait again."""
     timed_out = instance.failure is not None and instance.failure.kind == "timeout"
     return timed_out and time.monotonic() - instance.ended < RETRY_SECONDS

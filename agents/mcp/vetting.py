@@ -44,7 +44,7 @@ def vet(entry: Entry, listed: Sequence[types.Tool]) -> ToolListing:
 
 
 def _spec(entry: Entry, tool: types.Tool) -> ToolSpec:
-    """A server may quote its secrets, say as an input's default, and this goes into the prompt."""
+    """A tool as the prompt gets it, less the secrets that a server may quote, say as a default."""
     if not (0 < len(tool.name) <= 128 and tool.name.isprintable()):
         raise ValueError("its name is not usable")
     described = entry.without_secrets(scrub(tool.description or tool.title or ""))

@@ -30,7 +30,7 @@ def replace(old: str, new: str) -> Edit:
 
 
 def rewrite(new: str, seen: str | None) -> Edit:
-    """Only someone who has seen the whole of the current text may replace it."""
+    """An edit that replaces the whole text, but only for someone who has seen all of it."""
 
     def edit(text: str) -> str:
         if text.strip() and text != seen:

@@ -36,7 +36,7 @@ class Home:
         self._agent_settings: dict[str, config.SettingsFile] = {}
 
     def settings_of(self, folder: Path) -> config.SettingsFile:
-        """Kept while the profile is closed, so that its last good settings are too."""
+        """An agent's settings file. Kept while it is closed, as are its last good settings."""
         if folder.name not in self._agent_settings:
             self._agent_settings[folder.name] = self.settings.above(folder / "agent.toml")
         return self._agent_settings[folder.name]
@@ -48,7 +48,7 @@ class Home:
 
     @property
     def paused(self) -> bool:
-        """A file of its own, so that pausing works even while the settings are broken."""
+        """Whether background work is paused. A file says so, which works with broken settings."""
         return (self.path / "paused").exists()
 
     def pause(self, paused: bool) -> None:
@@ -63,7 +63,7 @@ class Home:
             config.rewrite(self.path / ".gitignore", lambda text: text or _GITIGNORE)
 
     def secrets(self, *wanted: str) -> dict[str, str]:
-        """Those that are set, in the environment, else as a systemd credential, else saved."""
+        """The secrets that are set: in the environment, else as systemd credentials, else saved."""
         saved = self.saved_secrets()
         found = {
             name: (os.environ.get(name) or _credential(name) or saved.get(name, "")).strip()
@@ -150,7 +150,7 @@ class Home:
 
 
 def lay_out(folder: Path) -> None:
-    """What every new agent has."""
+    """Make the folders and files that every new agent has."""
     for part in names.AGENT_FOLDERS:
         disk.make_folder(folder / part)
     (folder / "identity" / "SOUL.md").touch(mode=0o600)

@@ -66,7 +66,7 @@ def _resolve(folder: Path) -> Path:
 
 
 def _overlapping(folder: Path, places: set[str]) -> list[Path]:
-    """Compared as text, since there may be thousands."""
+    """The places above or below a folder. Compared as text, since there may be thousands."""
     above, below = set(map(str, (folder, *folder.parents))), os.path.join(folder, "")
     return sorted(Path(place) for place in places if place in above or place.startswith(below))
 

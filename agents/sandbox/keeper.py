@@ -88,7 +88,7 @@ class _Keeper:
                 return "memory"
 
     def _first_has_exited(self) -> bool:
-        """Also reaps the orphans that have exited. Bounded, as a run can make them endlessly."""
+        """Check on the first process, and reap exited orphans: not all, as they may never end."""
         peek = os.WEXITED | os.WNOHANG | os.WNOWAIT
         for _ in range(1000):
             dead = os.waitid(os.P_ALL, 0, peek)
@@ -100,7 +100,7 @@ class _Keeper:
 
 
 class _MemoryWatch:
-    """Measures use. A limit on address space would kill Node, which reserves gigabytes unused."""
+    """Measures memory use. Limiting address space would kill Node, which reserves gigabytes."""
 
     def __init__(self, plan: RunPlan) -> None:
         self._plan = plan

@@ -52,7 +52,7 @@ def kernel_abi() -> int:
 
 
 class Ruleset:
-    """Denies all that the ABI can deny, but for what is allowed."""
+    """Rules that deny all that the ABI can deny, but for what is allowed."""
 
     def __init__(self, abi: int, network: bool) -> None:
         self._handled = (

@@ -35,7 +35,7 @@ def scratch_root(home: Path) -> Path:
 
 
 def new_scratch(home: Path) -> Path:
-    """Named for this process, so that the next daemon can tell it from one that is in use."""
+    """A scratch path named for this process, so the next daemon can tell if it is in use."""
     return scratch_root(home) / f"{os.getpid()}-{os.urandom(6).hex()}"
 
 

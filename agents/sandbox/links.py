@@ -47,7 +47,7 @@ def _links(home: str) -> Iterator[str]:
 
 
 def _links_in(folder: str) -> list[str]:
-    """A folder is listed again only if it has changed, or if its time is too recent to tell."""
+    """The links in a folder. It is listed again only if it changed, or is too recent to tell."""
     try:
         status = os.stat(folder)
     except OSError:

@@ -29,7 +29,7 @@ _START_KEEPER = (
 
 
 class Run:
-    """Made by `Supervisor.start`. `pid` is the keeper's: the run's processes are all below it."""
+    """A run, made by `Supervisor.start`. `pid` is the keeper's: its processes are all below it."""
 
     writer: asyncio.StreamWriter
 
@@ -62,7 +62,7 @@ class Run:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Time spent in this block does not count against the run."""
+        """Stop the run's clock for the length of a block."""
         self._pauses += 1
         self._stop_clock()
         try:
@@ -241,7 +241,7 @@ async def _readable(fd: int) -> None:
 
 
 def _clear_up_after_keeper(plan: RunPlan) -> int:
-    """A subreaper inherits the processes of a keeper that was killed."""
+    """End and count the processes of a killed keeper, which a subreaper inherits."""
     orphans = reaping.end_children(lambda pid: reaping.bears_mark(pid, plan.mark))
     with contextlib.suppress(OSError):
         trees.remove(plan.scratch)

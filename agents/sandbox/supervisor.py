@@ -34,7 +34,7 @@ class Finished:
 
 
 class Supervisor:
-    """`max_abi` has it use no more of Landlock than an older kernel would offer."""
+    """Starts and ends runs. `max_abi` has it use no more of Landlock than an older kernel has."""
 
     def __init__(self, home: Path, max_abi: int | None = None) -> None:
         self.runs: list[Run] = []

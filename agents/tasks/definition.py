@@ -58,7 +58,7 @@ def _check_cron(text: str) -> str:
 
 
 def _check_time(value: object) -> str:
-    """TOML has times of its own, and people write them unquoted."""
+    """A valid time, as text. TOML has times of its own, and people write them unquoted."""
     text = value.isoformat() if isinstance(value, date) else str(value)
     try:
         if clock.parse(text, ZoneInfo("UTC")).year not in _YEARS:

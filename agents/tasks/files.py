@@ -61,7 +61,7 @@ def load(profile: Path) -> TaskFiles:
 
 
 def still_reads(profile: Path, name: str, task: Task) -> bool:
-    """False if its file has been edited or removed since `task` was loaded."""
+    """Whether its file still describes `task`, and has not been edited or removed since."""
     file = profile / path_of(name)
     try:
         return parse(disk.read_text(file), file) == task

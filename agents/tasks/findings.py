@@ -52,7 +52,7 @@ class Finding:
 
 
 def parse(answer: str) -> SurveyReply:
-    """Models put prose and code fences around their JSON."""
+    """Find the JSON in an answer, around which models put prose and code fences."""
     for opening in list(re.finditer(r'\{\s*"', answer))[:20]:
         try:
             return SurveyReply.model_validate(

@@ -36,7 +36,7 @@ class TaskRun:
 
 
 def slot(db: Db, name: str, task: Task, now: datetime) -> Slot:
-    """A new or re-enabled schedule starts now. A single time is owed its run whenever it is."""
+    """A task's slot. A new or re-enabled schedule starts now; a single time is always owed."""
     repeats = f"{task.cron or task.every} {task.timezone} {task.enabled}"
     schedule = f"at {task.at}" if task.at else repeats
     query = "SELECT start, handled FROM timetable WHERE task = ? AND schedule = ?"
@@ -49,7 +49,7 @@ def slot(db: Db, name: str, task: Task, now: datetime) -> Slot:
 
 
 def next_due(db: Db, name: str, task: Task, now: datetime, zone: ZoneInfo) -> datetime | None:
-    """It may be in the past, if the daemon was not there for it."""
+    """When a task is next due. That is in the past if the daemon was not there for it."""
     known = slot(db, name, task, now)
     return next(task.times(known.handled, zone, known.start), None) if task.enabled else None
 
@@ -73,7 +73,7 @@ def pass_over(db: Db, name: str, until: datetime) -> None:
 
 
 def forget_others(db: Db, names: Collection[str]) -> None:
-    """But not single times: a file that goes and comes back must not run a second time."""
+    """Drop other tasks' slots, but not single times: a file that comes back must not run again."""
     query = "SELECT task FROM timetable WHERE schedule NOT LIKE 'at %'"
     for (name,) in db.execute(query).fetchall():
         if name not in names:
@@ -81,7 +81,7 @@ def forget_others(db: Db, names: Collection[str]) -> None:
 
 
 def count_failure(db: Db, name: str, failed: bool) -> int:
-    """How many of its runs in a row have now failed."""
+    """Count a failure or a success, and return how many runs in a row have now failed."""
     query = "UPDATE timetable SET failures = (failures + 1) * ? WHERE task = ? RETURNING failures"
     return sum(failures for (failures,) in db.execute(query, (failed, name)).fetchall())
 

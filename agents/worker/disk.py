@@ -35,7 +35,7 @@ def explain(error: OSError, path: str) -> RetinueError:
 
 
 def refuse_credentials(path: str) -> None:
-    """An outside path is left for the kernel to refuse."""
+    """Refuse a path that looks like credentials. One outside is left for the kernel to refuse."""
     names = (os.path.relpath(path), resolve(path))
     if any(is_credential_path(name) and not is_outside(name) for name in names):
         raise _credentials(path)

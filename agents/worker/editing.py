@@ -42,7 +42,7 @@ def refuse_code_paths(path: str, knowledge_base: bool, other_scripts: Sequence[s
 
 
 def keep_other_lines(before: bytes, after: bytes, resaved: bytes) -> bytes:
-    """Saving makes mixed line endings uniform. Undo that outside the lines that were edited."""
+    """Put back the mixed line endings, which saving makes uniform, outside the edited lines."""
     own, uniform, edited = (data.split(b"\n") for data in (before, resaved, after))
     if before == resaved or len(own) != len(uniform) or b"\0" in before:
         return after
@@ -124,12 +124,12 @@ def _staged(target: str, data: bytes) -> Iterator[str]:
 
 
 def _inherited_mode(path: str) -> int:
-    """That of the folder it is in, but never writable by everyone."""
+    """The mode of the folder that it is in, but never writable by everyone."""
     return os.stat(os.path.dirname(path) or ".").st_mode & 0o775
 
 
 def _folders_of(path: str) -> list[str]:
-    """Outermost first."""
+    """The folders on the way to a path, outermost first."""
     return [path[:end] for end, character in enumerate(path) if character == "/"]
 
 

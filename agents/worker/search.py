@@ -31,7 +31,7 @@ class Search:
         self.unread: list[str] = []
 
     def run(self, paths: Iterable[str]) -> list[Passage]:
-        """The best first. What could not be searched is left in `unread`."""
+        """The passages, best first. What could not be searched is left in `unread`."""
         found: dict[str, list[float]] = {}
         sizes: dict[str, int] = {}
         for path in paths:
@@ -53,7 +53,7 @@ class Search:
         return [passage for _, passage in sorted(passages, key=lambda pair: -pair[0])]
 
     def _text(self, path: str) -> str:
-        """A file with no text to give can still be found by its name."""
+        """A file's text. If it has none to give it is empty, and can still be found by name."""
         if path in self._extracted or formats.is_binary(path):
             return self._extracted.get(path, "")
         try:

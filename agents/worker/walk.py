@@ -112,7 +112,7 @@ def walk(top: str) -> Iterator[str]:
 
 
 def fingerprint() -> str:
-    """Changes when any file that the tools would show is added, removed or written."""
+    """A hash that changes when any file that the tools would show is added, removed or written."""
     from hashlib import sha256  # slow to import, and only a pulse needs it
 
     digest = sha256()

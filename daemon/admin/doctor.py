@@ -63,7 +63,7 @@ def _report(patient: Patient, as_json: bool) -> int:
 
 
 def _findings(check: Check, patient: Patient) -> Iterator[Finding]:
-    """A check that cannot go on has found something, and the others still run."""
+    """Run a check. One that cannot go on has found something, and the others still run."""
     try:
         yield from check(patient)
     except RetinueError as error:
@@ -73,5 +73,5 @@ def _findings(check: Check, patient: Patient) -> Iterator[Finding]:
 
 
 def _printable(message: str) -> str:
-    """People paste this report into bug reports, and a file's name need not be text."""
+    """Mask secrets and odd bytes: people paste this report, and a file's name need not be text."""
     return secrets.mask(message).encode(errors="replace").decode()

@@ -96,7 +96,7 @@ class _FileReader:
         self._file: BinaryIO | None = None
 
     def past(self) -> Iterator[LogEntry]:
-        """Newest first."""
+        """The entries so far, newest first."""
         yield from reversed(self.added())
         for number in range(1, logs.OLDER_FILES + 1):
             with (
@@ -147,7 +147,7 @@ class _JournalReader:
             self._ahead.seek_head()
 
     def past(self) -> Iterator[LogEntry]:
-        """Newest first."""
+        """The entries so far, newest first."""
         return map(_from_journal, iter(self._open_at_the_end().get_previous, {}))
 
     def added(self) -> list[LogEntry]:

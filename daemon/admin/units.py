@@ -102,7 +102,7 @@ def _template(name: str) -> str:
 
 
 def _fixed_lines(unit: str) -> list[str]:
-    """Without the comments, and what varies with the home or with the shell that installed it."""
+    """A unit's lines, less comments and what varies with the home or the installing shell."""
     varying = ("#", "Environment=", "ListenStream=")
     return [line for line in unit.splitlines() if line and not line.startswith(varying)]
 

@@ -91,7 +91,7 @@ class Delivery:
         return await profile.db.run(lambda db: act(Inbox(db, profile.folder, now), *args, **kwargs))
 
     async def _run_command(self, notification: Json) -> None:
-        """The owner's own program, so it is supervised but not confined."""
+        """Run `notifications.command`. It is the owner's own, so supervised but not confined."""
         program, *options = self._runtime.home.settings.load().notifications.command or ("true",)
         title = f"{notification['agent']}: {notification['title']}"
         text = notification["text"].replace("\0", "")

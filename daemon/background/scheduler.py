@@ -46,7 +46,7 @@ class Scheduler:
             self.wakeups.wake(agent)
 
     async def run_now(self, agent: str, name: str, task: Task) -> timetable.TaskRun:
-        """At the owner's request, so even while paused. It is an extra run."""
+        """Give a task an extra run at the owner's request, so even while paused."""
         if (agent, name) in self.running:
             raise RetinueError("busy", f"The task {name} is running. Wait for it to end.")
         await asyncio.wait([running := self._start(agent, name, task, when_due=False)])

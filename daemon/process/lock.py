@@ -28,7 +28,7 @@ class HomeLock:
 
     @property
     def holds(self) -> bool:
-        """False once the home is deleted or moved, or a logout has removed the socket."""
+        """Whether the lock and socket are in place. Moving the home, or a logout, removes them."""
         return all(_inode(path) == inode for path, inode in self._inodes.items())
 
     def stop_listening(self) -> None:
@@ -44,7 +44,7 @@ class HomeLock:
 
 @contextlib.contextmanager
 def take(home: Path, borrowed: socket.socket | None) -> Iterator[HomeLock]:
-    """The kernel frees the lock however the daemon dies, so no stale file ever blocks a start."""
+    """Hold the lock and listen. The kernel frees it however we die, so it is never stale."""
     lock_path = Path(places.lock_path(str(home)))
     disk.make_folder(lock_path.parent)
     if borrowed:
@@ -92,7 +92,7 @@ def evict(home: Path, rebound: str | None = None) -> None:
 
 
 def _acquire(lock: BinaryIO) -> bool:
-    """A client that looks for the daemon holds the lock too, for an instant."""
+    """Take the lock, in a few tries: a client that looks for the daemon holds it for an instant."""
     for _ in range(_LOCK_ATTEMPTS):
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -120,7 +120,7 @@ def _listen(listener: socket.socket, home: Path) -> None:
 
 
 def _is_abandoned(path: Path) -> bool:
-    """RETINUE_SOCKET could name another home's live socket, or a file."""
+    """Whether it is a dead socket. RETINUE_SOCKET could name another home's live one, or a file."""
     if path.is_symlink() or not path.is_socket():
         return False
     with socket.socket(socket.AF_UNIX) as probe:

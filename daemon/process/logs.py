@@ -70,7 +70,7 @@ class _DatedFormatter(logging.Formatter):
 
 
 class _PriorityFormatter(logging.Formatter):
-    """For a stream that leads to the journal, which reads a priority from each line."""
+    """Puts the priority on each line, for a stream that leads to the journal."""
 
     def format(self, record: logging.LogRecord) -> str:
         lines = (label(*_subject(record)) + _text(record)).split("\n")
@@ -78,7 +78,7 @@ class _PriorityFormatter(logging.Formatter):
 
 
 class _JournalHandler(logging.Handler):
-    """systemd's own handler would also send each record's arguments and exception, unmasked."""
+    """Logs to the journal. systemd's own handler would add arguments and exceptions, unmasked."""
 
     def __init__(self, home: Home) -> None:
         super().__init__()

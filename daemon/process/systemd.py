@@ -27,7 +27,7 @@ class Manager:
 
     @classmethod
     def from_environment(cls) -> "Manager":
-        """Takes the variables out, so that no child mistakes them for its own."""
+        """Read systemd's variables and remove them, so that no child mistakes them for its own."""
         given = {
             name: os.environ.pop(name) for name in [*os.environ] if name.startswith(_VARIABLES)
         }
@@ -54,7 +54,7 @@ class Manager:
             line.sendto(state.encode(), address)
 
     def feed_watchdog(self) -> None:
-        """From now on, and from the event loop, so that it starves when the loop is stuck."""
+        """Keep feeding it from the event loop, so that it starves when the loop is stuck."""
         if self.watchdog_seconds:
             self.notify("WATCHDOG=1")
             asyncio.get_running_loop().call_later(self.watchdog_seconds / 2, self.feed_watchdog)
@@ -83,5 +83,5 @@ def _answer(client: socket.socket, error: RetinueError) -> None:
 
 
 def _is_stderr(stream: str | None) -> bool:
-    """A desktop's terminals inherit the variable too, so its presence says nothing."""
+    """Whether JOURNAL_STREAM names our stderr. A desktop's terminals inherit the variable too."""
     return stream is not None and stream == "{0.st_dev}:{0.st_ino}".format(os.fstat(2))

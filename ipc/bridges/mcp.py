@@ -20,7 +20,7 @@ _PROPOSES = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 
 def serve(agent: str) -> None:
-    """Until the client closes stdin."""
+    """Serve on stdio, until the client closes stdin."""
     server = MCPServer(
         "retinue",
         instructions=f"The memory and knowledge bases of {agent}, the user's personal agent.",
@@ -35,7 +35,7 @@ def serve(agent: str) -> None:
 
 
 class _Tools:
-    """The client's model reads these names and docstrings."""
+    """The tools on offer. The client's model reads these names and docstrings."""
 
     def __init__(self, agent: str) -> None:
         self._agent = agent

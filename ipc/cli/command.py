@@ -24,7 +24,7 @@ TIERS = ("cheap", "medium", "expensive")
 
 
 def arg(*names: str, **options: Any) -> Argument:
-    """Takes what `add_argument` takes."""
+    """Declare an argument, with what `add_argument` takes."""
     if not names[0].startswith("-"):
         options.setdefault("metavar", names[0].upper())
     return lambda parser: parser.add_argument(*names, **options)
@@ -91,7 +91,7 @@ class Commands:
         default: bool = False,
         implied_by: Callable[[str], bool] | None = None,
     ) -> Callable[[Handler], Handler]:
-        """With `default`, the noun alone runs it too, so its parameters need defaults.
+        """Declare a verb. With `default`, the noun alone runs it, so parameters need defaults.
 
         So does the noun followed by an option, or by a word that `implied_by` accepts.
         """
@@ -105,7 +105,7 @@ class Commands:
         return register
 
     def bare(self, *arguments: Argument) -> Callable[[Handler], Handler]:
-        """The one command of a noun that has no verbs."""
+        """Declare the one command of a noun that has no verbs."""
 
         def register(run: Handler) -> Handler:
             self._bare = run, arguments

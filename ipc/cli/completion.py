@@ -56,7 +56,7 @@ class _CommandLine:
             self._take_positional(word)
 
     def candidates(self, typed: str) -> Candidates | None:
-        """None where any file will do."""
+        """What may come next, or None where any file will do."""
         if self._option_values:
             option = self._option_values[0]
             # Of `--kb NAME OPERATION`, only the first can be known.

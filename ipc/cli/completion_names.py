@@ -65,5 +65,5 @@ def _settings(file: Path) -> Json:
 
 
 def _plain(names: Iterable[str]) -> list[str]:
-    """Bash puts a candidate on the line unquoted."""
+    """The names that need no quoting, since bash puts a candidate on the line unquoted."""
     return sorted(name for name in names if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name))

@@ -48,7 +48,7 @@ class Cli:
                 output.warn(warning)
 
     def confirm(self, consequence: str) -> None:
-        """Return only if the owner agrees."""
+        """Ask the owner, and return only if they agree."""
         if self.yes:
             return
         if not ask.possible():

@@ -8,7 +8,7 @@ from retinue.ipc.wire import Json
 
 
 def gather(cli: Cli, method: str) -> int:
-    """The exit status, which is a failure only if no knowledge base could be asked."""
+    """Run one and show it. The exit status is a failure only if no base could be asked."""
     result = cli.call(method)
     cli.show(result, _describe, "There is no knowledge base to ask. Add one with `retinue kb add`.")
     surveys = result["surveys"]

@@ -34,7 +34,7 @@ def split(messages: Sequence[Message]) -> tuple[Sequence[Message], Sequence[Mess
 
 
 def prompt(earlier: Sequence[Message], waiting: Sequence[Message]) -> Prompt:
-    """`earlier` is what the CLI does not have already."""
+    """The prompt that carries `waiting`, after the `earlier` messages that the CLI lacks."""
     records = (_record(message.role, block) for message in earlier for block in message.blocks)
     # Quoted, and with no tag left whole, so that a tool's output cannot pass for the owner's.
     lines = [json.dumps(r, ensure_ascii=False).replace("</", "<\\/") for r in records if r]

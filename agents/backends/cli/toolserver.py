@@ -30,7 +30,7 @@ _WHOLE_RESULTS = {"anthropic/maxResultSizeChars": 500_000}
 
 
 class ToolServer:
-    """`on_call` takes a tool's name, its input and the call's `_meta`."""
+    """Serves `tools`. `on_call` takes a tool's name, its input and the call's `_meta`."""
 
     def __init__(
         self, tools: Sequence[ToolSpec], on_listed: Callable[[], None], on_call: OnCall
@@ -44,7 +44,7 @@ class ToolServer:
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
-        """Yields its address."""
+        """Serve for the length of a block, and yield the address."""
         server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
         try:
             yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/mcp"

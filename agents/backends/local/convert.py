@@ -19,7 +19,7 @@ _Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def check_convertible(folder: Path) -> None:
-    """llama.cpp has each tokenizer's splitting rules built in, and a wrong one fails silently."""
+    """Refuse other models: llama.cpp has tokenizer rules built in, and wrong ones fail silently."""
     match _read(folder / "config.json"), _read(folder / "tokenizer.json"):
         case (
             {"model_type": "llama"} as config,
@@ -86,7 +86,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
 
 
 def _map_tensors(path: Path) -> dict[str, NDArray[Any]]:
-    """A safetensors file is a length, a JSON index of that length, and the tensors' bytes."""
+    """A safetensors file's tensors. It is a length, a JSON index of that length, and bytes."""
     raw = np.memmap(path, mode="r")
     start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
     index = json.loads(raw[8:start].tobytes())
@@ -106,6 +106,6 @@ def _as_floats(stored: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def _interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """llama.cpp rotates neighbouring rows of a head; these weights pair its two halves."""
+    """Reorder each head's rows: llama.cpp rotates neighbours, and these pair the two halves."""
     halves = weights.reshape(heads, 2, -1, *weights.shape[1:])
     return halves.swapaxes(1, 2).reshape(weights.shape)

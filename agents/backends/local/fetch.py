@@ -73,7 +73,7 @@ def fetch(target: Path, repo: str, file: str | None) -> None:
 
 
 def _reason(error: BaseException) -> str:
-    """The hub's client wraps a refusal in an error that blames the connection."""
+    """Why it failed. The hub's client wraps a refusal in an error that blames the connection."""
     cause = error.__cause__ if isinstance(error, FileNotFoundError) else None
     response = getattr(cause or error, "response", None)
     if response is not None:

@@ -49,7 +49,7 @@ async def obtain(entries: Sequence[str], home: Path, supervisor: Supervisor, emi
 
 
 async def _fetch(source: Source, supervisor: Supervisor, emit: Emit) -> str | None:
-    """The reason why it failed, if it did."""
+    """Download a model. Returns the reason why that failed, if it did."""
     if source.repo is None:
         return f"there is no file {source.path}"
     launch = Launch(

@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 
 def locate(entry: str, home: Path) -> Source:
-    """What does not read as `owner/repo` or `owner/repo/file.gguf` is a path from the home."""
+    """Where an entry is. If not `owner/repo` or `owner/repo/file.gguf`, a path from the home."""
     if not (hub := _HUB_ENTRY.fullmatch(entry)):
         return Source(entry, home / os.path.expanduser(entry))
     repo, file = hub.groups()
@@ -40,5 +40,5 @@ def locate(entry: str, home: Path) -> Source:
 
 
 def tried_marker(entries: Sequence[str]) -> Path:
-    """Exists once this list has yielded a model, so what failed before it is not tried again."""
+    """The file that says this list has yielded a model, so that failures are not tried again."""
     return cache_folder() / ".tried" / hashlib.sha256(repr(list(entries)).encode()).hexdigest()[:16]

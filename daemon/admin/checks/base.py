@@ -15,7 +15,7 @@ from retinue.ipc.wire import RetinueError
 
 @dataclass(frozen=True)
 class Finding:
-    """Like an error's, the message of a warning or a failure names the cause and then the fix."""
+    """A check's result. Like an error, a warning or a failure names the cause and then the fix."""
 
     status: Literal["ok", "skipped", "warning", "failed"]
     message: str
@@ -46,7 +46,7 @@ class Patient:
 
     @cached_property
     def home(self) -> Home | None:
-        """None if its settings are invalid, which the first check reports."""
+        """The home, or None if its settings are invalid, which the first check reports."""
         try:
             (home := Home(self.path)).settings.load()
         except (RetinueError, OSError):
@@ -55,7 +55,7 @@ class Patient:
 
     @cached_property
     def settings(self) -> dict[Path, Settings]:
-        """By folder, for each agent whose settings are valid."""
+        """The settings of each agent that has valid ones, by folder."""
         valid = {}
         if self.home:
             for folder in self.folders:

@@ -23,7 +23,7 @@ def check(patient: Patient) -> Iterator[Finding]:
 
 
 def has_key(patient: Patient) -> bool:
-    """It may have one that we lack, from its own environment or from systemd."""
+    """Whether the daemon has an API key. Its environment or systemd may give one that we lack."""
     with contextlib.suppress(RetinueError):
         # Asked about no agent in particular, it would create `main`.
         if patient.settings and _is_running(patient):
@@ -33,7 +33,7 @@ def has_key(patient: Patient) -> bool:
 
 
 def _is_running(patient: Patient) -> bool:
-    """By the lock, since a connection to systemd's socket would start a daemon."""
+    """Whether the lock is held. A connection to systemd's socket would start a daemon."""
     return locate.locked_socket(str(patient.path)) is not None
 
 

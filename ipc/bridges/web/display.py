@@ -50,7 +50,7 @@ def _spelled(text: str, form: str = "⟨U+{:04X}⟩", keep: str = _ORDINARY) -> 
 
 
 def _shown(value: object) -> object:
-    """Every value in a template passes through here. `| e` keeps one exact, for a form."""
+    """Spell out unseen characters in every template value. `| e` keeps one exact, for a form."""
     return _spelled(value) if type(value) is str else value
 
 

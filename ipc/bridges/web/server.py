@@ -26,7 +26,7 @@ class Dashboard:
         return f"http://{host}:{port}/{self._token}/{f'agents/{agent}/' if agent else ''}"
 
     def serve(self) -> None:
-        """Until SIGINT or SIGTERM."""
+        """Serve until SIGINT or SIGTERM."""
         pages = Starlette(
             routes=[Route("/style.css", _style), *browsing.routes, *editing.routes, *review.routes],
             exception_handlers={HTTPException: _refusal},

@@ -48,7 +48,7 @@ class Visit:
         self.call = self.client.call
 
     async def form(self, *required: str) -> dict[str, str]:
-        """Its fields, with the LF that a browser sends as CRLF."""
+        """The form's fields, with the LF that a browser sends as CRLF."""
         form = await self._request.form(max_files=0, max_fields=10, max_part_size=MAX_FORM)
         if missing := [name for name in required if name not in form]:
             raise RetinueError("invalid", f"The form lacks `{missing[0]}`. Open the page again.")
@@ -71,7 +71,7 @@ class Visit:
         return Page(rows[end - PAGE_SIZE : end], number, len(rows) > end)
 
     def url(self, *parts: object, **query: object) -> str:
-        """Of one of this agent's pages."""
+        """The address of one of this agent's pages."""
         path = "/".join(quote(str(part), safe="") for part in (self.agent, *(parts or [""])))
         return f"{self._request.scope['root_path']}/agents/{path}{_query(query)}"
 

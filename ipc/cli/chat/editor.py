@@ -19,7 +19,7 @@ from retinue.ipc.cli.chat import history, references
 
 
 class Editor:
-    """For one agent: what was typed to it is kept in its own folder."""
+    """The line editor for one agent. What was typed to it is kept in its own folder."""
 
     def __init__(self, agent_folder: str, completions: dict[str, list[str]]) -> None:
         keys = KeyBindings()
@@ -35,7 +35,7 @@ class Editor:
         )
 
     def read(self, status: str, meanwhile: Callable[[], Coroutine[None, None, None]]) -> str:
-        """Raises `KeyboardInterrupt` for Ctrl-C, and `EOFError` for Ctrl-D.
+        """Read a message. Raises `KeyboardInterrupt` for Ctrl-C, and `EOFError` for Ctrl-D.
 
         `meanwhile` runs while the line is typed, and is cancelled then.
         """

@@ -27,7 +27,7 @@ class Git:
         self._max_bytes = max_bytes
 
     def files(self) -> list[str]:
-        """Those under the folder that are not ignored."""
+        """The files under the folder that are not ignored."""
         return sorted(set(self._names("ls-files", "-z", "-co", "--exclude-standard")))
 
     def uncommitted(self) -> tuple[list[bytes], list[str]]:

@@ -38,7 +38,7 @@ def attachment(path: str) -> Json:
 def with_piped_input(
     text: str | None, attachments: list[Json], taken: bool
 ) -> tuple[str, list[Json]]:
-    """Piped input is attached to a message, or is the message. `taken`: it is attached already."""
+    """Attach piped input, or make it the message. `taken`: it is attached already."""
     if not (taken or sys.stdin.isatty()):
         if text is None:
             text = _decode(_read(sys.stdin.fileno(), "The piped input"))

@@ -23,7 +23,7 @@ class Notifications:
         client.on_notification = self._unseen.append
 
     async def watch(self) -> None:
-        """Run while the prompt waits, when no call is using the connection."""
+        """Show them as they come. Run while the prompt waits, when no call uses the connection."""
         while True:
             descriptor = self._client.poll()
             if self._unseen:

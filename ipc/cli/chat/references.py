@@ -35,7 +35,7 @@ class Reference(NamedTuple):
 
 
 def find(message: str) -> list[Reference]:
-    """In order, and each once."""
+    """A message's references, in order, and each once."""
     return list(dict.fromkeys(filter(None, map(_reference, _TOKEN.finditer(message)))))
 
 
@@ -69,7 +69,7 @@ def _reference(token: re.Match[str]) -> Reference | None:
 
 
 def _without_punctuation(word: str) -> str:
-    """Less what belongs to the sentence: a final mark, or a bracket that it did not open."""
+    """A word, less what belongs to the sentence: a final mark, or a bracket it did not open."""
     unopened = {right: word.count(right) - word.count(left) for right, left in _BRACKETS.items()}
     end = len(word)
     while end and ((last := word[end - 1]) in _PUNCTUATION or unopened.get(last, 0) > 0):

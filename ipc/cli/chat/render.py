@@ -26,7 +26,7 @@ class Renderer:
         self.console = Console(theme=_THEME, highlight=False, markup=False, emoji=False)
 
     def lines(self, renderable: RenderableType) -> list[str]:
-        """Each fits one row of the screen, and has no escape code but our own colours."""
+        """Render as lines that each fit one row, and have no escape code but our own colours."""
         options = self.console.options.update(width=max(self.console.width - 1, 10))
         rows = self.console.render_lines(renderable, options, pad=False)
         with self.console.capture() as captured:
@@ -64,14 +64,14 @@ class _Heading(Heading):
 
 
 class _Code(CodeBlock):
-    """In the terminal's own colours, and with no margin, so that it can be copied."""
+    """A code block in the terminal's own colours, with no margin, so that it can be copied."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
 
 
 class _Table(TableElement):
-    """A cell that is too wide wraps, rather than lose its end."""
+    """A table in which a cell that is too wide wraps, rather than lose its end."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):

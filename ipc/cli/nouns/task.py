@@ -134,7 +134,7 @@ def _outlook(task: Json, which: str) -> str:
 
 
 def _next(task: Json) -> str | None:
-    """In the task's own zone, so that it reads as its schedule does."""
+    """The next run, in the task's own zone, so that it reads as its schedule does."""
     if not task["next"]:
         return None
     return f"{datetime.fromisoformat(task['next']):%a %Y-%m-%d %H:%M %z}"

@@ -7,6 +7,7 @@ what would be sent, and discarding it loses nothing.
 import contextlib
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from retinue.agents.core.models import Request
 
 
 def folder_of(agent: Path, session: str | None = None) -> Path:
-    """Beside the history, it moves and goes with the agent, and stays out of git and exports."""
+    """Its folder: beside the history, so it moves with the agent, but not into git or exports."""
     folder = (agent / "sessions").resolve() / "cli"
     if session is None:
         return folder
@@ -24,8 +25,9 @@ def folder_of(agent: Path, session: str | None = None) -> Path:
 
 
 def discard(agent: Path, session: str | None = None) -> None:
-    """One session's, or all the agent's."""
-    State(folder_of(agent, session)).discard()
+    """Remove one session's, or all the agent's."""
+    if os.path.lexists(f"{agent}/sessions/cli"):
+        State(folder_of(agent, session)).discard()
 
 
 def fingerprint(request: Request, *circumstances: object) -> str:

@@ -37,11 +37,6 @@ class Draft:
             self._attempt[kind] = ""
         self._follows_text, self.text = self._follows_text or bool(self.text), ""
 
-    def take(self) -> str:
-        """The words of a reply that will never be whole. They are handed over once."""
-        text, self.text = self.text, ""
-        return text if text.strip() else ""
-
     def _unseen(self, kind: type[Text | Thinking], piece: str) -> str:
         self._attempt[kind] += piece
         if ahead := self._ahead[kind]:

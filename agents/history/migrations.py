@@ -178,12 +178,12 @@ MIGRATIONS = (
         model TEXT NOT NULL DEFAULT '',
         window_tokens INTEGER NOT NULL DEFAULT 0,
         context_tokens INTEGER NOT NULL DEFAULT 0,
-        usage TEXT NOT NULL DEFAULT '{}',
+        usage TEXT NOT NULL DEFAULT '[]',          -- the four counts of `usage`
         changes TEXT NOT NULL DEFAULT '[]',        -- their ids
         error_kind TEXT,
         error TEXT,
         UNIQUE (session, first)
-    );
+    ) WITHOUT ROWID;
     CREATE UNIQUE INDEX turns_by_key ON turns (key) WHERE key IS NOT NULL;
     CREATE INDEX turns_refused ON turns (session) WHERE stop_reason = 'refusal';
 

@@ -15,7 +15,7 @@ Status = Literal["accepted", "running", "completed", "cancelled", "failed", "int
 TRANSITIONS: dict[Status, tuple[Status, ...]] = {
     # Its message is stored.
     "accepted": ("running", "cancelled", "failed", "interrupted"),
-    # It has a model.
+    # The model has been asked.
     "running": ("completed", "cancelled", "failed", "interrupted"),
     # The loop stopped by itself, and `stop_reason` says why.
     "completed": (),
@@ -71,11 +71,14 @@ def accept(
 
 def move(db: Db, id: str, status: Status, /, **columns: object) -> None:
     """Give a turn another status, if `TRANSITIONS` allows: the first way that it ends, stands."""
-    if not (turn := get(db, id)) or status not in TRANSITIONS[turn.status]:
+    query = "SELECT status, session FROM turns WHERE id = ?"
+    before, session = db.execute(query, (id,)).fetchone()
+    if status not in TRANSITIONS[before]:
         return
     if not TRANSITIONS[status]:
-        sessions.settle(db, turn.session)
-        columns["last"] = sessions.next_seq(db, turn.session) - 1
+        if status != "completed":
+            sessions.settle(db, session)
+        columns["last"] = sessions.next_seq(db, session) - 1
     note(db, id, status=status, **columns)
 
 
@@ -84,12 +87,14 @@ def note(db: Db, id: str, /, **columns: object) -> None:
     db.execute(f"UPDATE turns SET {assignments} WHERE id = :id", {"id": id, **columns})
 
 
-def recover(db: Db, session: str) -> None:
-    """Tie up what a killed process left. Only for a session that no other holds."""
+def recover(db: Db, session: str) -> StoredTurn | None:
+    """The latest turn of a session that no other holds, tied up if its process was killed."""
     if (turn := latest(db, session)) is None:
         sessions.settle(db, session)  # the first release stored no turns
     elif turn.is_open:
         move(db, turn.id, "interrupted")
+        return latest(db, session)
+    return turn
 
 
 def get(db: Db, id: str) -> StoredTurn | None:

@@ -60,9 +60,11 @@ class Scope:
     async def model(self, tier: Tier, resumable: bool = False) -> AsyncIterator[Model]:
         """A metered model. `resumable` is for a session's turns, of which a CLI keeps a copy."""
         tier = "medium" if self.background and tier == "expensive" else tier
-        state = resume.folder_of(self.profile.folder, self.session) if resumable else None
-        if state and self.settings.model.backend not in DIALECTS:
-            resume.State(state).discard()  # it is about to be out of date
+        state, folder = None, self.profile.folder
+        if resumable and self.settings.model.backend in DIALECTS:
+            state = resume.folder_of(folder, self.session)
+        elif resumable:
+            resume.discard(folder, self.session)  # it is about to be out of date
         metered = Metered(await self.backend.model(tier, self.emit, state), _Meter(self, tier))
         try:
             yield Retrying(metered, self.settings.model.retry_seconds)

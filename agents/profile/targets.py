@@ -108,9 +108,9 @@ class Targets:
 
     def notes(self) -> Iterator[str]:
         """Every Markdown file in `memory/`, `MEMORY.md` among them."""
-        for parent, folders, files in os.walk(self._folder / "memory"):
+        for parent, folders, files in os.walk(f"{self._folder}/memory"):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            prefix = os.path.relpath(parent, self._folder)
+            prefix = parent.removeprefix(f"{self._folder}/")
             for name in sorted(files):
                 path = f"{prefix}/{name}"
                 if name.lower().endswith(".md") and not name.startswith(".") and path.isprintable():

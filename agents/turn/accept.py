@@ -14,8 +14,11 @@ from retinue.agents.turn.request import OpenSession
 from retinue.ipc.wire import RetinueError
 
 
-def store(db: Db, scope: Scope, message: NewMessage) -> OpenSession:
-    """Add the message to its session, which the caller holds. It comes back last in it."""
+def store(db: Db, scope: Scope, message: NewMessage) -> tuple[OpenSession, int]:
+    """Add the message and its turn to a session that the caller holds.
+
+    Gives the session, with the message last in it, and the number of its last event until now.
+    """
     id = message.session_id
     if message.session is None:
         sessions.create(db, id, "", scope.origin, scope.settings.identity.role)
@@ -24,8 +27,7 @@ def store(db: Db, scope: Scope, message: NewMessage) -> OpenSession:
         sessions.update(db, id, title=title)
         if message.role:
             sessions.update(db, id, role=scope.profile.targets.check_role(message.role))
-    else:
-        turns.recover(db, id)
+    previous = None if is_first else turns.recover(db, id)
     if message.dir is not None:
         _lend(db, scope, id, Path(message.dir))
 
@@ -36,15 +38,19 @@ def store(db: Db, scope: Scope, message: NewMessage) -> OpenSession:
         )
     if is_first:
         session.sources.warnings += _greetings(db, scope)
-    additions = context.gather(context.Occasion(db, scope, session, message, turns.latest(db, id)))
+    additions = context.gather(context.Occasion(db, scope, session, message, previous))
     if source := next((addition.outside for addition in additions if addition.outside), None):
         sessions.mark(db, id, source)
     words = [Text(message.text)] if message.text.strip() else []
     said = Message("user", (*(addition.block for addition in additions), *words))
     _drop_repeats(db, session, said)
-    session.messages[sessions.append(db, id, said, message.names)] = said
+    session.messages[seq := sessions.append(db, id, said, message.names)] = said
+    after = previous.last_event if previous else 0
+    turns.accept(
+        db, message.turn, id, message.key, seq, message.tier or scope.settings.model.tier, after
+    )
     session.row = sessions.get(db, id)
-    return session
+    return session, after
 
 
 def _drop_repeats(db: Db, session: OpenSession, new: Message) -> None:

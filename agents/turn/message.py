@@ -62,7 +62,7 @@ def answer_of(db: Db, profile: Profile, turn: turns.StoredTurn) -> Answer:
         status="completed" if turn.status == "completed" else "cancelled",
         stop_reason=turn.stop_reason or "end",
         text=turns.text_of(db, turn),
-        usage=Usage(**json.loads(turn.usage)),
+        usage=Usage(*json.loads(turn.usage)),
         tier=turn.tier,
         model=turn.model,
         context_tokens=turn.context_tokens,

@@ -69,7 +69,7 @@ def build(session: OpenSession, model: ModelInfo, tools: Sequence[ToolSpec]) -> 
     parts = session.sources.parts(session.snapshot.taken, model.small, has_folder)
     system, images_from = prompt.join(parts), _images_from(session)
     bound = json.dumps([model.name, system, images_from, *map(vars, tools)])
-    prefix = hashlib.sha256(bound.encode()).hexdigest()
+    prefix = hashlib.sha256(bound.encode()).hexdigest()[:24]
     end = max(session.messages, default=0) + 1
     thinking_from = row.thinking_from if prefix == row.prefix else end
 

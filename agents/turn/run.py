@@ -9,8 +9,9 @@ from typing import Any, Literal
 from retinue.agents.base import disk
 from retinue.agents.core.draft import Draft
 from retinue.agents.core.loop import Jobs, Loop
-from retinue.agents.core.messages import Notice, Started
-from retinue.agents.history import sessions, snapshots, turns
+from retinue.agents.core.messages import Notice, Started, StopReason
+from retinue.agents.core.models import Model
+from retinue.agents.history import snapshots, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.permissions import Approver, Permissions
 from retinue.agents.policy.scope import Scope
@@ -19,7 +20,7 @@ from retinue.agents.tools.tool import Tool
 from retinue.agents.turn import accept
 from retinue.agents.turn.message import Answer, NewMessage, answer_of
 from retinue.agents.turn.request import OpenSession
-from retinue.agents.turn.session import StoredConversation, progress
+from retinue.agents.turn.session import StoredConversation
 from retinue.ipc.wire import RetinueError
 
 BUG = "The turn hit a bug in Retinue. See the log."
@@ -46,17 +47,21 @@ class Turn:
         self._message = message
         self._approve = approve
         self._tools = tools
-        self._tier = message.tier or scope.settings.model.tier
-        self._draft = Draft(scope.emit)
+        self._conversation: StoredConversation | None = None
 
     @contextlib.asynccontextmanager
     async def accepted(self) -> AsyncIterator[None]:
         """Store the message, and hold its session until the turn has ended."""
         if not self._message.text.strip() and not self._message.attachments:
             raise RetinueError("invalid", "The message is empty. Say something, or attach a file.")
+
+        def store(db: Db) -> None:
+            self._open, after = accept.store(db, self._scope, self._message)
+            self.event_numbers = itertools.count(after + 1)
+
         with self._scope.profile.claims.hold(self.session):
             try:
-                self._open = await self._scope.profile.db.run(self._accept)
+                await self._scope.profile.db.run(store)
                 yield
             except asyncio.CancelledError:
                 await self._end(self.cancel_as)
@@ -74,50 +79,38 @@ class Turn:
         scope.emit(Started(self.session))
         for warning in (*scope.profile.settings.problems, *session.sources.warnings):
             scope.emit(Notice(warning))
-        async with scope.model(self._tier, resumable=True) as model:
-            info = model.info
-            await scope.profile.db.run_unsynced(
-                turns.move, self.id, "running", model=info.name, window_tokens=info.window
-            )
-            if not info.images and max(session.messages) in session.images():
-                scope.emit(
-                    Notice(f"{info.name} cannot see images, so it was given only their names.")
-                )
-            permissions = Permissions(scope, session.row, self._approve)
-            tools = await toolbox.offer(
-                scope, permissions, session.sources.skills, info.small, self._tools
-            )
-            conversation = StoredConversation(scope, session, model, self._draft, tools.specs)
-            loop = Loop(model, conversation, tools, self._draft.hear, side_by_side)
-            with conversation.saving_drafts():
-                stop = await loop.run(scope.settings.limits.steps)
+        tier = self._message.tier or scope.settings.model.tier
+        async with scope.model(tier, resumable=True) as model:
+            stop = await self._converse(session, model)
         if stop == "refusal":
             scope.emit(_DECLINED)
         answer = await self._end("completed", stop_reason=stop)
         assert answer, "a session cannot be deleted while it is held"
         return answer
 
-    def _accept(self, db: Db) -> OpenSession:
-        session = accept.store(db, self._scope, self._message)
-        after = previous.last_event if (previous := turns.latest(db, self.session)) else 0
-        first = max(session.messages)
-        turns.accept(db, self.id, self.session, self._message.key, first, self._tier, after)
-        self.event_numbers = itertools.count(after + 1)
-        return session
+    async def _converse(self, session: OpenSession, model: Model) -> StopReason:
+        scope, info, draft = self._scope, model.info, Draft(self._scope.emit)
+        if not info.images and max(session.messages) in session.images():
+            scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
+        permissions, skills = Permissions(scope, session.row, self._approve), session.sources.skills
+        tools = await toolbox.offer(scope, permissions, skills, info.small, self._tools)
+        self._conversation = StoredConversation(scope, session, model, draft, tools.specs)
+        loop = Loop(model, self._conversation, tools, draft.hear, side_by_side)
+        with self._conversation.saving_drafts():
+            return await loop.run(scope.settings.limits.steps)
 
     async def _end(self, status: turns.Status, **columns: object) -> Answer | None:
         """Store how it ended. There is no answer if it was never accepted."""
-        self.last_event = self.last_event or next(self.event_numbers)
-        columns |= progress(self._scope) | {"last_event": self.last_event}
-        draft = self._draft.take()
 
         def end(db: Db) -> Answer | None:
-            if draft:
-                sessions.update(db, self.session, draft=draft)
-            if columns.get("stop_reason") == "refusal":  # news of memory goes out of sight with it
-                snapshots.drop(db, self.session)
-            turns.move(db, self.id, status, **columns)
-            stored = turns.get(db, self.id)
+            self.last_event = self.last_event or next(self.event_numbers)
+            if (stored := turns.get(db, self.id)) and stored.is_open:
+                if self._conversation:
+                    self._conversation.store_rest(db)
+                if columns.get("stop_reason") == "refusal":  # news of memory goes out of sight too
+                    snapshots.drop(db, self.session)
+                turns.move(db, self.id, status, last_event=self.last_event, **columns)
+                stored = turns.get(db, self.id)
             return answer_of(db, self._scope.profile, stored) if stored else None
 
         self.answer = await self._scope.profile.db.run(end)

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import astuple, replace
 
 from retinue.agents.backends import resume
 from retinue.agents.core import compaction
@@ -15,8 +14,7 @@ from retinue.agents.core.models import Model, Overflow, Oversized, Rejected, Req
 from retinue.agents.history import sessions, snapshots, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.scope import Scope
-from retinue.agents.turn import request
-from retinue.agents.turn.request import OpenSession
+from retinue.agents.turn.request import Built, OpenSession, build
 from retinue.ipc.wire import RetinueError
 
 _COMPACT_AT = 0.8  # of the window
@@ -40,11 +38,14 @@ class StoredConversation:
         self._scope = scope
         self._db = scope.profile.db
         self._id = session.row.id
+        self._turn = scope.turn or ""
         self._session = session
         self._model = model
         self._draft = draft
         self._tools = tools
         self._may_compact_early = True
+        self._noting: asyncio.Task[None] | None = None
+        self._last_reply: Message | None = None
         latest = session.messages[max(session.messages)]
         self._tokens = session.row.context_tokens + compaction.estimate_tokens(latest)
 
@@ -52,11 +53,12 @@ class StoredConversation:
         window = self._model.info.window
         if self._may_compact_early and self._tokens > window * _COMPACT_AT and self._could_fit():
             await self._compact_early(window)
-        built = request.build(self._session, self._model.info, self._tools)
+        built = build(self._session, self._model.info, self._tools)
         if built.images_from != self._session.row.images_from:
             await self._leave_out_images(built.images_from)
-        if built.prefix != self._session.row.prefix:
-            await self._update(prefix=built.prefix, thinking_from=built.thinking_from)
+        if built.prefix != self._session.row.prefix or not self._noting:
+            # The call need not wait for this, though its reply must.
+            self._noting = asyncio.create_task(self._db.run_unsynced(self._note_request, built))
         return built.request
 
     async def shrink(self, error: Rejected) -> None:
@@ -72,13 +74,24 @@ class StoredConversation:
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
+        if self._noting:
+            await self._noting
         self._draft.end()
         self._tokens = tokens
-        await self._add(message)
+        if message.calls:  # it is synced with the audit of its first call
+            await self._db.run_unsynced(self._store, message)
+        else:
+            self._last_reply = message
 
     async def add_result(self, result: ToolResult) -> None:
         self._tokens += compaction.estimate_tokens(message := Message("user", (result,)))
-        await self._add(message)
+        await self._db.run(self._store, message)
+
+    def store_rest(self, db: Db) -> None:
+        """Store the last reply, whole or not. It belongs in one transaction with the turn's end."""
+        if self._draft.text.strip():
+            self._last_reply = Message("assistant", (Text(self._draft.text),))
+        self._store(db, self._last_reply)
 
     @contextlib.contextmanager
     def saving_drafts(self) -> Iterator[None]:
@@ -98,25 +111,30 @@ class StoredConversation:
         finally:
             saving.cancel()
 
-    async def _add(self, message: Message) -> None:
-        tokens, so_far = self._tokens, progress(self._scope)
+    def _note_request(self, db: Db, built: Built) -> None:
+        info, session = self._model.info, self._session
+        turns.move(db, self._turn, "running", model=info.name, window_tokens=info.window)
+        if built.prefix != session.row.prefix:
+            sessions.update(db, self._id, prefix=built.prefix, thinking_from=built.thinking_from)
+            session.row = replace(
+                session.row, prefix=built.prefix, thinking_from=built.thinking_from
+            )
 
-        def store(db: Db) -> int | None:
+    def _store(self, db: Db, message: Message | None) -> None:
+        scope, tokens = self._scope, self._tokens
+        usage, changes = (
+            json.dumps(astuple(scope.usage)),
+            json.dumps([each.id for each in scope.changes]),
+        )
+        turns.note(db, self._turn, context_tokens=tokens, usage=usage, changes=changes)
+        if message:
             sessions.update(db, self._id, context_tokens=tokens, draft=None)
-            turns.note(db, self._scope.turn or "", context_tokens=tokens, **so_far)
-            return sessions.append(db, self._id, message) if message.blocks else None
-
-        # A reply is synced with what follows it at once: a call's audit, or the turn's end.
-        run = self._db.run_unsynced if message.role == "assistant" else self._db.run
-        if (seq := await run(store)) is not None:
-            self._session.messages[seq] = message
-
-    async def _update(self, **columns: Any) -> None:
-        await self._db.run_unsynced(sessions.update, self._id, **columns)
-        self._session.row = replace(self._session.row, **columns)
+        if message and message.blocks:
+            self._session.messages[sessions.append(db, self._id, message)] = message
 
     async def _leave_out_images(self, until: int) -> None:
-        await self._update(images_from=until)
+        await self._db.run_unsynced(sessions.update, self._id, images_from=until)
+        self._session.row = replace(self._session.row, images_from=until)
         self._scope.emit(_IMAGES_LEFT)
 
     def _could_fit(self) -> bool:
@@ -149,12 +167,6 @@ class StoredConversation:
             0,
         )
         self._scope.seen = dict(self._session.sources.whole)
-
-
-def progress(scope: Scope) -> dict[str, object]:
-    """What a turn has spent and changed so far, as its row holds that."""
-    ids = [change.id for change in scope.changes]
-    return {"usage": json.dumps(vars(scope.usage)), "changes": json.dumps(ids)}
 
 
 async def _summarize(

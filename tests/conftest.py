@@ -1,5 +1,7 @@
 import itertools
+import os
 from functools import partial
+from unittest import mock
 
 import pytest
 
@@ -79,3 +81,11 @@ def home(tmp_path, api, launcher):
     """A home of the test's own, for tests that stop the daemon or change what agents share."""
     with Home(tmp_path / "user", api, launcher) as home:
         yield home
+
+
+@pytest.fixture
+def agents(tmp_path, api):
+    """The folder of profiles, with this process in a clean environment."""
+    clean = {"HOME": str(tmp_path), "ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": api.url}
+    with mock.patch.dict(os.environ, clean, clear=True):
+        yield tmp_path / "agents"

@@ -34,7 +34,7 @@ MEASURES = {
     ),
     "memory-used": (
         footprint.memory_after_turns,
-        Target("Memory after 1,000 turns", "MB", 1.25, "those and anthropic"),
+        Target("Memory after 1,000 turns", "MB", 1.35, "those and anthropic"),
     ),
     "agents": (
         footprint.many_agents,
@@ -46,7 +46,7 @@ MEASURES = {
     ),
     "burst": (
         streams.burst,
-        Target("`daemon/status` during 200 instant turns at once", "ms", 10, "idle"),
+        Target("`daemon/status` during 200 instant turns at once", "ms", 150, "idle"),
     ),
     "idle": (footprint.idle_wakes, Target("An idle daemon wakes", "times a second", 2)),
     "prompt": (

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.support.home import sent
-from tests.support.standin import http_error, reply, tool
+from tests.support.standin import http_error, reply, thinking, tool
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(64))
 BAD_IMAGE = http_error(400, "invalid_request_error", "Could not process image")
@@ -97,3 +97,29 @@ def test_a_message_larger_than_the_window_fails_alone_and_costs_no_history(agent
     assert agent.chat(session=session)["text"] == "ok"
     assert "My cat is Miso" in sent(api.requests[-1])
     assert len(api.requests) == 3
+
+
+def photo(number, size):
+    return packed(f"{number}.png", PNG + bytes([number]) * size)
+
+
+def test_old_images_leave_the_request_and_their_thinking_with_them(agent, api):
+    api.responder = lambda _: reply(thinking("A photo."), "Seen.")
+    session, warnings = None, []
+    for number in range(4):
+        session = agent.chat(session=session, attachments=[photo(number, 3_500_000)])["session"]
+        warnings += agent.texts("warning")
+    agent.chat(session=session)
+    assert [base64.b64decode(each["data"])[-1] for each in images_in(api.requests[-1])] == [2, 3]
+    assert sent(api.requests[-1]).count("no longer sent") == len(warnings) == 2
+
+
+def test_a_server_that_takes_less_gets_the_new_image_without_the_old(agent, api):
+    api.max_bytes, session = 100_000, None
+    for number in range(3):
+        session = agent.chat(session=session, attachments=[photo(number, 30_000)])["session"]
+    assert "Older images" in agent.event("warning")["text"]
+    before = len(api.requests)
+    agent.chat(session=session)
+    [image] = images_in(api.requests[-1])
+    assert (base64.b64decode(image["data"])[-1], len(api.requests)) == (2, before + 1)

@@ -1,13 +1,11 @@
 """`retinue.agents` with no daemon, and the examples in docs/library.md as they are written."""
 
 import asyncio
-import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -23,14 +21,6 @@ for example in sys.argv[1:]:
     exec(example, {"__name__": "__main__"})
     print(end="\\f")
 """
-
-
-@pytest.fixture
-def agents(tmp_path, api):
-    """The folder of profiles, with this process in a clean environment."""
-    clean = {"HOME": str(tmp_path), "ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": api.url}
-    with mock.patch.dict(os.environ, clean, clear=True):
-        yield tmp_path / "agents"
 
 
 def results(request):

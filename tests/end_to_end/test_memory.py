@@ -283,3 +283,25 @@ def test_a_note_is_reached_by_the_name_that_its_owner_gave_it(agent, api):
 def test_a_key_in_a_comment_is_masked(agent, api):
     write(agent, api, content="Has a key", comment=f"It is {KEY}")
     assert agent.call("changes/list")["changes"][0]["comment"] == "It is [secret]"
+
+
+def test_a_long_note_is_read_in_pages_and_rewritten_only_once_all_are_read(agent, api):
+    agent.put("memory/log.md", text := "".join(f"line {n}\n" for n in range(7000)))
+    pages = [reply(tool("memory_read", target="log", offset=n)) for n in (0, 30_000, 60_000)]
+    rewrite = reply(tool("memory_write", target="log", mode="rewrite", content="Short"))
+    api.script(pages[0], pages[2], rewrite, pages[1], pages[2], rewrite)
+    agent.chat()
+    first, last, refused, second, _, saved = agent.texts("tool_result")
+    assert first.endswith("go on with offset=30000]") and "not seen" in refused
+    assert first[:30_000] + second[:30_000] + last == text
+    assert saved.startswith("Saved") and agent.text("memory/log.md") == "Short\n"
+
+
+def test_a_note_that_is_not_there_is_answered_with_those_that_are(agent, api):
+    for name in "garden", "recipes":
+        agent.put(f"memory/{name}.md", "Text")
+    api.script(reply(tool("memory_read", target="recipe")))
+    agent.chat()
+    assert agent.texts("tool_result") == [
+        "There is no such note as recipe. Notes: recipes, garden."
+    ]

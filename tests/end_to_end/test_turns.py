@@ -9,6 +9,7 @@ from tests.support.standin import (
     drop,
     error_event,
     http_error,
+    malformed_tool,
     reply,
     thinking,
     tool,
@@ -111,6 +112,95 @@ def test_a_refusal_is_reported_as_one(agent, api):
     api.script(reply(stop="refusal"))
     assert agent.chat()["stop_reason"] == "refusal"
     assert "declined" in agent.event("warning")["text"]
+
+
+def test_a_declined_turn_gives_its_reason_and_does_not_spoil_the_session(agent, api):
+    def decline(body):
+        details = {"type": "refusal", "category": "cyber", "explanation": "It is about locks."}
+        return reply("Well", stop="refusal", details=details) if "skeleton" in sent(body) else "ok"
+
+    api.responder = decline
+    session = agent.chat("Earlier")["session"]
+    agent.call("memory/add", text="Likes tea")
+    agent.chat("Cut me a skeleton key", session=session)
+    assert "It is about locks." in agent.event("warning")["text"]
+
+    assert agent.chat("The weather?", session=session)["text"] == "ok"
+    assert "Earlier" in sent(api.requests[-1]) and "declined" in sent(api.requests[-1])
+    assert "Likes tea" in str(api.requests[-1])
+    assert ("user", "Cut me a skeleton key") in said(agent, session)
+
+
+def test_a_tool_result_that_is_declined_leaves_with_its_turn(agent, api):
+    agent.put("memory/locks.md", "skeleton")
+    api.script(reply(tool("memory_read", target="locks")))
+    api.responder = lambda body: reply(stop="refusal") if "skeleton" in sent(body) else "ok"
+    session = agent.chat()["session"]
+    assert agent.chat(session=session)["text"] == "ok"
+
+
+@pytest.mark.parametrize("attachments", [[], [{"name": "menu", "text": "Soup"}]])
+def test_a_message_that_failed_and_is_sent_again_reaches_the_model_once(agent, api, attachments):
+    api.script(*[http_error(401, "authentication_error")] * 2)
+    agent.fails("chat/send", text="Book a table", attachments=attachments)
+    session = agent.event("ended")["session"]
+    agent.fails("chat/send", text="Book a table", attachments=attachments, session=session)
+    agent.chat("Book a table", session=session)
+    assert sent(api.requests[-1]).count("Book a table") == 1
+    assert sent(api.requests[-1]).count("Soup") == len(attachments)
+
+
+def test_after_a_failure_the_model_has_the_message_and_is_told_what_became_of_it(agent, api):
+    api.script(http_error(401, "authentication_error"))
+    agent.fails("chat/send", text="Book a table")
+    agent.chat("Try again", session=agent.event("ended")["session"])
+    assert "Book a table" in sent(api.requests[-1]) and "turn failed" in sent(api.requests[-1])
+
+
+@pytest.mark.parametrize("input", ['{"content": "tea', "[1]", '{"content": NaN}'])
+def test_a_call_whose_json_is_malformed_is_the_models_to_correct(agent, api, input):
+    usage = {"input_tokens": 100}
+    api.script(reply(malformed_tool("memory_write", input), usage=usage))
+    api.script(
+        reply(tool("memory_write", content="tea"), usage=usage), reply("Saved.", usage=usage)
+    )
+    answer = agent.chat()
+    assert (answer["usage"]["input_tokens"], agent.text()) == (300, "tea\n")
+    result = agent.event("tool_result")
+    assert result["is_error"] and input in result["text"]
+
+
+def test_a_whole_call_runs_though_its_reply_ends_the_turn(agent, api):
+    api.script(reply("Saving that.", tool("memory_write", content="tea"), stop="end_turn"))
+    agent.chat()
+    assert agent.text() == "tea\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (
+            tool("task", action="add", name="a", at="2999-01-01T09:00", remind="b", zone="UTC"),
+            "cron",
+        ),
+        (tool("task", action="remove", name="a", at="2999-01-01T09:00"), "only add takes at"),
+        (tool("memory_write", content="a", mode="append", old="b"), "only for mode replace"),
+        (tool("file_write", path="a", content="b", append=True), "arguments: path, content"),
+    ],
+)
+def test_an_argument_that_would_go_unused_is_an_error_and_nothing_is_done(agent, api, call, named):
+    api.script(reply(call))
+    assert agent.chat()["changes"] == []
+    assert agent.event("tool_result")["is_error"] and named in agent.event("tool_result")["text"]
+    assert not (agent.path / "workspace/a").exists()
+
+
+def test_a_broken_attempt_is_counted(agent, api):
+    usage = {"input_tokens": 1000}
+    api.script(reply("x" * 400, drop(), usage=usage), reply("x" * 400, usage=usage))
+    agent.chat()
+    spent = agent.call("usage/show")["usage"]
+    assert (spent["input_tokens"], spent["output_tokens"]) == (2000, 110)
 
 
 @pytest.mark.parametrize("fault", [error_event, clean_end, drop])

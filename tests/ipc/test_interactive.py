@@ -106,3 +106,18 @@ def test_the_first_run_takes_a_key_without_showing_it(home):
     assert b"dummy-pasted-key" not in terminal.raw
     assert "dummy-pasted-key" in (home.path / "secrets.env").read_text()
     assert home.json("model")["backend"] == "anthropic"
+
+
+def test_opening_a_session_joins_its_running_turn_and_asks_its_question(agent, api, tmp_path):
+    api.script(reply("Let me see.", tool("file_write", path="made", content="x")), "All done.")
+    gone = agent.home.connect(agent.name)
+    gone.answer_approvals(None)
+    gone.send("chat/send", text="Go", dir=str(tmp_path))
+    gone.approval()
+    gone.close()
+    with Terminal(env_of(agent), "chat", "-c") as terminal:
+        terminal.wait_for("[n] no")
+        terminal.type("y")
+        terminal.wait_for("All done.")
+        terminal.wait_for_prompt()
+    assert (tmp_path / "made").exists()

@@ -179,6 +179,12 @@ class Connection:
             self._pump()
         return found[0]
 
+    def approval(self):
+        """Wait for the first request for approval."""
+        while not self.approvals:
+            self._pump()
+        return self.approvals[0]
+
     def of_type(self, type):
         return [event for event in self.events if event["type"] == type]
 

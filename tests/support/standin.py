@@ -26,6 +26,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.api_rules import BadRequest, Prefix, blocks_of, check, count_tokens, spoken
 
 WINDOW = 200_000
+MAX_BYTES = 32_000_000
 MODELS = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"]
 
 
@@ -34,6 +35,7 @@ class Reply:
     blocks: tuple
     stop: str | None = None
     usage: dict = field(default_factory=dict)
+    details: dict | None = None
 
 
 @dataclass
@@ -61,9 +63,9 @@ class Gate:
         self.opened.set()
 
 
-def reply(*blocks, stop=None, usage=None):
+def reply(*blocks, stop=None, usage=None, details=None):
     """Neighbouring strings, even across a gate, are pieces of one text block."""
-    return Reply(blocks, stop, usage or {})
+    return Reply(blocks, stop, usage or {}, details)
 
 
 def thinking(text):
@@ -76,6 +78,11 @@ def redacted_thinking():
 
 def tool(name, /, **input):
     return {"type": "tool_use", "name": name, "input": input}
+
+
+def malformed_tool(name, text):
+    """A call whose input is sent as `text`, whatever that is."""
+    return {"type": "tool_use", "name": name, "input": text}
 
 
 def http_error(status, type="api_error", message="Scripted failure", headers=None):
@@ -121,6 +128,7 @@ class StandIn:
         self.model_lookups = []
         self.has_models_api = True
         self.window = WINDOW
+        self.max_bytes = MAX_BYTES
 
     def script(self, *replies):
         self._queue.extend(replies)
@@ -138,6 +146,8 @@ class StandIn:
     def _answer(self, body, size, beta):
         if self._record:
             self.requests.append(body)
+        if size > self.max_bytes:
+            return http_error(413, "request_too_large", "Request exceeds the maximum size")
         try:
             check(body, beta)
             if (tokens := count_tokens(body, size)) > self.window:
@@ -154,7 +164,9 @@ class StandIn:
             return answer
         answer = answer if isinstance(answer, Reply) else reply(answer)
         self._gates += [block for block in answer.blocks if isinstance(block, Gate)]
-        return Reply(answer.blocks, answer.stop, {"input_tokens": tokens, **answer.usage})
+        return Reply(
+            answer.blocks, answer.stop, {"input_tokens": tokens, **answer.usage}, answer.details
+        )
 
     def _list(self):
         if not self.has_models_api:
@@ -209,7 +221,10 @@ def _events(body, answer):
     calls = any(block["type"] == "tool_use" for block in content)
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": answer.stop or ("tool_use" if calls else "end_turn")},
+        "delta": {
+            "stop_reason": answer.stop or ("tool_use" if calls else "end_turn"),
+            "stop_details": answer.details,
+        },
         "usage": {"output_tokens": answer.usage.get("output_tokens", 10)},
     }
     yield {"type": "message_stop"}
@@ -222,6 +237,7 @@ def _open_block(body, earlier, block):
     if block["type"] == "tool_use":
         whole = {**block, "id": f"toolu_{uuid.uuid4().hex[:20]}"}
         text = json.dumps(block["input"]) if block["input"] else ""
+        text = block["input"] if isinstance(block["input"], str) else text
         halves = text[: len(text) // 2], text[len(text) // 2 :]
         deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
         return whole, {**whole, "input": {}}, deltas

@@ -210,6 +210,21 @@ async def test_a_change_to_the_project_asks(editor, session, project, api, choic
     assert (question.content[0].old_text, question.content[0].new_text) == edits[0]
 
 
+async def test_a_prompt_first_takes_up_a_turn_that_waits_for_approval(
+    editor, owner, session, project, api
+):
+    api.script(reply(tool("shell", command="touch made")), "First done.", "Second done.")
+    gone = owner.home.connect(owner.name)
+    gone.answer_approvals(None)
+    gone.send("chat/send", text="Go", session=session, dir=str(project))
+    gone.approval()
+    gone.close()
+    editor.choice = "allow_once"
+    assert await editor.say(session) == "end_turn"
+    assert (project / "made").exists() and "First done." in editor.text()
+    assert editor.text().endswith("Second done.")
+
+
 async def test_cancel_withdraws_an_open_question(editor, session, project, api):
     api.script(reply(tool("shell", command="touch made # ```")))
     prompt = asyncio.create_task(editor.say(session))

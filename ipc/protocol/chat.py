@@ -90,7 +90,7 @@ class Event(Shape):
     is_error: bool | None = None
     done: int | None = None
     total: int | None = None
-    """With `done`, for `progress`, which may come before `started`. 0 is unknown."""
+    """With `done`, for `progress`. 0 is unknown."""
     status: Literal["completed", "cancelled", "failed"] | None = None
     """For `ended`. A failure's message is in `text`."""
     decision: Literal["once", "session", "deny"] | None = None

@@ -124,6 +124,7 @@ def _adopt_database(file: Path) -> None:
     if file.is_symlink() or not file.is_file():
         raise tarfile.ReadError("it has no history")
     with contextlib.closing(sqlite3.connect(file)) as db, db:
+        db.row_factory = sqlite3.Row
         if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict)
         migrate(db, Path("The archive"))

@@ -39,11 +39,12 @@ async def recording(
     await database.run(_end, id, entry.outcome)
 
 
-def newest(db: Db, session: str | None, limit: int) -> list[Entry]:
+def newest(db: Db, session: str | None, limit: int, skip: int = 0) -> list[Entry]:
+    where = "" if session is None else "WHERE session = :session"
     rows = db.execute(
-        "SELECT at, session, kind, name, detail, outcome FROM audit"
-        " WHERE :session IS NULL OR session = :session ORDER BY id DESC LIMIT :limit",
-        {"session": session, "limit": limit},
+        f"SELECT at, session, kind, name, detail, outcome FROM audit {where}"
+        " ORDER BY id DESC LIMIT :limit OFFSET :skip",
+        {"session": session, "limit": limit, "skip": skip},
     )
     return [Entry(**row) for row in rows]
 

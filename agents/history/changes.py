@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from retinue.agents.history import texts
 from retinue.agents.history.database import Db, now
 from retinue.ipc.wire import RetinueError
 
@@ -33,6 +34,10 @@ class Change:
     run: str | None
 
 
+_NONE_ON_RECORD = (
+    "None is on record. If there were some, their history is gone with an earlier database; "
+    "`retinue agent restore FILE --replace` brings it back from an archive."
+)
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Change))} FROM changes"
 
 
@@ -46,15 +51,17 @@ def record(
     folder: str | None = None,
     new_folder: str | None = None,
 ) -> Change:
+    cells = texts.keep_bytes(db, before), texts.keep_bytes(db, after)
     cursor = db.execute(
         "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (status, at := now(), at, path, folder, *vars(author).values(), before, after, new_folder),
+        (status, at := now(), at, path, folder, *vars(author).values(), *cells, new_folder),
     )
     return get(db, cursor.lastrowid or 0)
 
 
 def retract(db: Db, id: int) -> None:
     """Forget a change that was recorded and then could not be made."""
+    set_contents(db, id, None, None)
     db.execute("DELETE FROM changes WHERE id = ?", (id,))
 
 
@@ -75,8 +82,8 @@ def expect(db: Db, id: int, verb: str, *statuses: Status) -> Change:
 
 
 def contents(db: Db, id: int) -> tuple[bytes | None, bytes | None]:
-    before, after = db.execute("SELECT before, after FROM changes WHERE id = ?", (id,)).fetchone()
-    return before, after
+    before, after = _cells(db, id)
+    return texts.content(db, before), texts.content(db, after)
 
 
 def new_folder(db: Db, id: int) -> str | None:
@@ -87,7 +94,9 @@ def new_folder(db: Db, id: int) -> str | None:
 
 
 def set_contents(db: Db, id: int, before: bytes | None, after: bytes | None) -> None:
-    db.execute("UPDATE changes SET before = ?, after = ? WHERE id = ?", (before, after, id))
+    old, new = _cells(db, id), (texts.keep_bytes(db, before), texts.keep_bytes(db, after))
+    db.execute("UPDATE changes SET before = ?, after = ? WHERE id = ?", (*new, id))
+    texts.drop(db, texts.in_byte_cells(old))
 
 
 def set_status(db: Db, id: int, status: Status) -> Change:
@@ -95,11 +104,12 @@ def set_status(db: Db, id: int, status: Status) -> Change:
     return get(db, id)
 
 
-def newest(db: Db, status: Status | None = None, limit: int | None = None) -> list[Change]:
+def newest(
+    db: Db, status: Status | None = None, limit: int | None = None, skip: int = 0
+) -> list[Change]:
     where = "WHERE status = :status" if status else ""
-    rows = db.execute(
-        f"{_SELECT} {where} ORDER BY id DESC LIMIT :limit", {"status": status, "limit": limit or -1}
-    )
+    values = {"status": status, "limit": limit or -1, "skip": skip}
+    rows = db.execute(f"{_SELECT} {where} ORDER BY id DESC LIMIT :limit OFFSET :skip", values)
     return [Change(**row) for row in rows]
 
 
@@ -109,7 +119,8 @@ def last_applied(db: Db) -> list[Change]:
         f"{_SELECT} WHERE status = 'applied' ORDER BY settled DESC, id DESC"
     ).fetchone()
     if row is None:
-        raise RetinueError("not_found", "There is no applied change to undo.")
+        advice = "" if newest(db, limit=1) else f" {_NONE_ON_RECORD}"
+        raise RetinueError("not_found", f"There is no applied change to undo.{advice}")
     if row["run"] is None:
         return [Change(**row)]
     query = f"{_SELECT} WHERE status = 'applied' AND run = ? ORDER BY id DESC"
@@ -120,3 +131,7 @@ def with_ids(db: Db, ids: str) -> list[Change]:
     """Those in a JSON list, oldest first."""
     query = f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
     return [Change(**row) for row in db.execute(query, (ids,))]
+
+
+def _cells(db: Db, id: int) -> list[bytes | int | None]:
+    return list(db.execute("SELECT before, after FROM changes WHERE id = ?", (id,)).fetchone())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+from retinue.agents.history import texts
 from retinue.agents.history.database import Db
 from retinue.agents.history.words import indexed
 
@@ -13,13 +14,27 @@ _PASSAGE_START = re.compile(r"\n\s*\n|\n(?=#|[-*+] |\d+\. )")
 _PIECE = re.compile(rf".{{1,{PASSAGE_CHARS}}}(?:\n|\Z)|.{{1,{PASSAGE_CHARS}}}\S{{0,80}}", re.DOTALL)
 
 
-def add_message(db: Db, id: int, text: str, at: str) -> None:
-    if text.strip():
+def add_message(db: Db, id: int, text: str, at: str, from_task: bool = False) -> None:
+    if not text.strip():
+        return
+    if not from_task:
         _add(db, id, text, _spoken_date(at))
+        return
+    row = id, texts.digest(text.encode())
+    if not db.execute("UPDATE run_texts SET message = ? WHERE hash = ?", row).rowcount:
+        cursor = db.execute("INSERT INTO run_texts (message, hash) VALUES (?, ?)", row)
+        _add(db, cursor.lastrowid or 0, text, _spoken_date(at), "run_search")
 
 
 def remove_message(db: Db, id: int) -> None:
     db.execute("DELETE FROM search WHERE rowid = ?", (id,))
+    db.execute("DELETE FROM run_texts WHERE message = ?", (id,))
+
+
+def erase_deleted(db: Db) -> None:
+    """Rewrite the indexes, in whose old segments deleted words linger."""
+    for table in "search", "run_search":
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
 def note_stamps(db: Db) -> dict[str, str]:
@@ -40,8 +55,8 @@ def add_note(db: Db, path: str, stamp: str, at: str, text: str) -> None:
         _add(db, -(cursor.lastrowid or 0), passage, f"{name} {heading} {_spoken_date(at)}")
 
 
-def _add(db: Db, rowid: int, text: str, labels: str) -> None:
-    query = "INSERT INTO search (rowid, words, labels) VALUES (?, ?, ?)"
+def _add(db: Db, rowid: int, text: str, labels: str, table: str = "search") -> None:
+    query = f"INSERT INTO {table} (rowid, words, labels) VALUES (?, ?, ?)"
     db.execute(query, (rowid, indexed(text), indexed(labels)))
 
 

@@ -191,6 +191,38 @@ MIGRATIONS = (
     ALTER TABLE notifications ADD forgotten INTEGER NOT NULL DEFAULT 0;  -- no model is shown it
     CREATE INDEX runs_by_session ON runs (session);
     """,
+    # Rows are left as they are, so this is quick and needs little room. `upkeep` then shrinks them.
+    """
+    CREATE TABLE texts (                           -- see texts.py
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        hash BLOB NOT NULL UNIQUE,
+        uses INTEGER NOT NULL,
+        parts TEXT,                                -- the ids of the texts that it is made of
+        data BLOB                                  -- or else itself
+    );
+    CREATE TABLE images (name TEXT PRIMARY KEY, uses INTEGER NOT NULL) WITHOUT ROWID;
+
+    -- What tasks said is searched apart, and each wording once, so that it drowns nothing.
+    CREATE TABLE run_texts (
+        id INTEGER PRIMARY KEY,                    -- its rowid in run_search
+        hash BLOB NOT NULL UNIQUE,
+        message INTEGER NOT NULL UNIQUE REFERENCES messages ON DELETE CASCADE  -- the latest
+    );
+    CREATE VIRTUAL TABLE run_search USING fts5 (
+        words, labels, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* Co Mn Mc'"
+    );
+    CREATE TRIGGER run_text_deleted AFTER DELETE ON run_texts
+        BEGIN DELETE FROM run_search WHERE rowid = old.id; END;
+
+    ALTER TABLE files ADD stamp TEXT;              -- while this holds, the file need not be read
+    CREATE INDEX conversations_by_use ON sessions (updated) WHERE origin != 'task';
+    CREATE INDEX audit_by_session ON audit (session);
+
+    CREATE TABLE chores (name TEXT PRIMARY KEY, position INTEGER NOT NULL);  -- what is yet to do
+    INSERT INTO chores SELECT column1, 0
+        FROM (VALUES ('snapshots'), ('changes'), ('files'), ('messages'), ('vacuum'))
+        WHERE (SELECT auto_vacuum FROM pragma_auto_vacuum) = 0;
+    """,
 )
 
 
@@ -198,5 +230,7 @@ def migrate(db: sqlite3.Connection, file: Path) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise RetinueError("storage", f"{file} was written by a newer Retinue. Upgrade to open it.")
+    if version == 0:  # so that deleting can give space back; later, it takes a rewrite of the file
+        db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -2,10 +2,11 @@
 
 import heapq
 import json
+import sqlite3
 from dataclasses import dataclass
 from operator import itemgetter
 
-from retinue.agents.history import words
+from retinue.agents.history import texts, words
 from retinue.agents.history.database import Db
 from retinue.ipc.wire import RetinueError
 
@@ -43,11 +44,14 @@ class MessageHit:
 Hit = NoteHit | MessageHit
 Place = tuple[str, int]  # a session, and a `seq` in it
 
-_MESSAGE = """
+_SELECT = """
     SELECT text, session, seq, at, coalesce(author, messages.role) AS author, marked
-    FROM messages JOIN sessions ON sessions.id = session WHERE session = ? AND seq = ?
+    FROM messages JOIN sessions ON sessions.id = session
+"""
+_MESSAGE = f"""{_SELECT} WHERE session = ? AND seq = ?
     AND EXISTS (SELECT 1 FROM search WHERE rowid = messages.id)  -- it has words, not forgotten
 """
+_RUN_MESSAGE = f"{_SELECT} JOIN run_texts ON message = messages.id WHERE run_texts.id = ?"
 
 
 def find(db: Db, query: str, limit: int, skip: Place = ("", 0)) -> list[Hit]:
@@ -62,7 +66,16 @@ def find(db: Db, query: str, limit: int, skip: Place = ("", 0)) -> list[Hit]:
     # Someone who looks up a word or two wants those words, not the talk around them.
     places = _score_places(db, matches, with_neighbours=len(terms) > 2)
     messages = _messages(db, places, set(terms), limit, skip)
-    return [hit for _, hit in heapq.nlargest(limit, notes + messages, key=itemgetter(0))]
+    hits = [hit for _, hit in heapq.nlargest(limit, notes + messages, key=itemgetter(0))]
+    # Tasks say much the same again and again, so they come last, and displace few of the others.
+    runs = _match(db, terms, query, max(limit // 3, limit - len(hits)), "run_search")
+    said = [_message(db, db.execute(_RUN_MESSAGE, (id,)).fetchone()) for id in runs]
+    said = [hit for hit in said if hit.session != skip[0] or hit.seq < skip[1]]
+    return [*hits[: limit - len(said)], *said]
+
+
+def _message(db: Db, row: sqlite3.Row) -> MessageHit:
+    return MessageHit(**dict(row) | {"text": texts.text(db, row["text"])})
 
 
 def _score_places(db: Db, matches: dict[int, float], with_neighbours: bool) -> dict[Place, float]:
@@ -89,22 +102,24 @@ def _messages(
             break
         in_view = place[0] == skip[0] and place[1] >= skip[1]
         if not in_view and (row := db.execute(_MESSAGE, place).fetchone()):
-            hit = MessageHit(**row)
+            hit = _message(db, row)
             named = not terms.isdisjoint(words.fold(hit.author).split())
             hits.append((places[place] * (_NAMED_AUTHOR if named else 1), hit))
     return hits
 
 
-def _match(db: Db, terms: list[str], query: str, limit: int) -> dict[int, float]:
+def _match(
+    db: Db, terms: list[str], query: str, limit: int, table: str = "search"
+) -> dict[int, float]:
     if terms:
         rows = db.execute(
-            "SELECT rowid, -bm25(search, 1, 2) AS score FROM search WHERE search MATCH ?"
+            f"SELECT rowid, -bm25({table}, 1, 2) AS score FROM {table} WHERE {table} MATCH ?"
             " ORDER BY score DESC, rowid DESC LIMIT ?",
             (" OR ".join(f'"{term}"' for term in terms), limit),
         )
     else:  # only symbols or emoji, which the index leaves out
         rows = db.execute(
-            "SELECT rowid, 1 FROM search WHERE instr(words, ?) ORDER BY rowid DESC LIMIT ?",
+            f"SELECT rowid, 1 FROM {table} WHERE instr(words, ?) ORDER BY rowid DESC LIMIT ?",
             (words.fold(query.strip()), limit),
         )
     return {id: score**_SHARPNESS for id, score in rows}

@@ -12,10 +12,8 @@ from retinue.agents.core.messages import (
     Role,
     Text,
     ToolResult,
-    block_from_json,
-    block_to_json,
 )
-from retinue.agents.history import index
+from retinue.agents.history import blocks, index, texts
 from retinue.agents.history.database import Db, now
 from retinue.ipc.wire import RetinueError
 
@@ -97,17 +95,19 @@ def get(db: Db, id: str) -> Session:
     return Session(**row)
 
 
-def recent(db: Db, with_tasks: bool = False, limit: int | None = None) -> list[Session]:
-    rows = db.execute(
-        f"SELECT * FROM sessions WHERE (? OR origin != 'task') AND NOT {_BLANK}"
-        " ORDER BY updated DESC LIMIT ?",
-        (with_tasks, limit or -1),
+def recent(
+    db: Db, with_tasks: bool = False, limit: int | None = None, skip: int = 0
+) -> list[Session]:
+    which = "" if with_tasks else "origin != 'task' AND"
+    query = (
+        f"SELECT * FROM sessions WHERE {which} NOT {_BLANK} ORDER BY updated DESC LIMIT ? OFFSET ?"
     )
-    return [Session(**row) for row in rows]
+    return [Session(**row) for row in db.execute(query, (limit or -1, skip))]
 
 
 def count(db: Db) -> int:
-    return int(db.execute(f"SELECT count(*) FROM sessions WHERE NOT {_BLANK}").fetchone()[0])
+    blank = f"SELECT count(*) FROM sessions WHERE origin != 'task' AND {_BLANK}"
+    return int(db.execute(f"SELECT (SELECT count(*) FROM sessions) - ({blank})").fetchone()[0])
 
 
 def update(db: Db, id: str, /, **columns: str | int | None) -> None:
@@ -120,7 +120,16 @@ def mark(db: Db, id: str, source: str) -> None:
 
 
 def delete(db: Db, id: str) -> None:
-    db.execute("DELETE FROM sessions WHERE id = ?", (get(db, id).id,))
+    """Delete a session, and all that it alone uses. `upkeep.reclaim` then frees the space."""
+    query = "SELECT text, blocks FROM messages WHERE session = ?"
+    for text, stored in db.execute(query, (get(db, id).id,)).fetchall():
+        texts.drop(db, texts.in_text_cells([text]))
+        blocks.drop(db, stored)
+    for cells in db.execute(
+        "SELECT taken, known FROM snapshots WHERE session = ?", (id,)
+    ).fetchall():
+        texts.drop(db, texts.in_text_cells(cells))
+    db.execute("DELETE FROM sessions WHERE id = ?", (id,))
 
 
 def next_seq(db: Db, id: str) -> int:
@@ -135,11 +144,13 @@ def append(
     attachments: Sequence[str] = (),
     at: str | None = None,
     author: str | None = None,
+    from_task: bool = False,
 ) -> int:
     seq, at, text = next_seq(db, id), at or now(), message.text
-    row = (id, seq, message.role, at, author, json.dumps(attachments), text, dump(message.blocks))
+    cells = texts.keep_text(db, text), blocks.keep(db, message.blocks)
+    row = (id, seq, message.role, at, author, json.dumps(attachments), *cells)
     cursor = db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-    index.add_message(db, cursor.lastrowid or 0, text, at)
+    index.add_message(db, cursor.lastrowid or 0, text, at, from_task)
     update(db, id, updated=now(), draft=None)
     return seq
 
@@ -148,8 +159,8 @@ def report(db: Db, id: str, request: str, text: str, source: str | None = None) 
     """Store work that took no turn as if it had, so that the owner can continue from it."""
     if source:
         mark(db, id, source)
-    append(db, id, Message("user", (Text(request),)))
-    append(db, id, Message("assistant", (Text(text),)))
+    append(db, id, Message("user", (Text(request),)), from_task=True)
+    append(db, id, Message("assistant", (Text(text),)), from_task=True)
 
 
 def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
@@ -157,15 +168,20 @@ def import_session(db: Db, title: str | None, messages: Sequence[Said]) -> str:
     create(db, id, title or title_from(messages[0].text if messages else "Imported"), "import")
     mark(db, id, "an imported conversation")
     for said in messages:
-        blocks = (Text(said.text),) if said.text.strip() else ()
-        append(db, id, Message(said.role, blocks), at=said.at.isoformat(), author=said.author)
+        words = (Text(said.text),) if said.text.strip() else ()
+        append(db, id, Message(said.role, words), at=said.at.isoformat(), author=said.author)
     if times := [said.at.astimezone(UTC) for said in messages]:
         update(db, id, created=min(times).isoformat(), updated=max(times).isoformat())
     return id
 
 
-def messages(db: Db, id: str, since: int = 0, parsed: Parsed | None = None) -> dict[int, Message]:
-    """The messages by `seq`. `parsed` is left holding them, to save parsing for the next turn."""
+def messages(
+    db: Db, id: str, since: int = 0, parsed: Parsed | None = None, images_from: int = 0
+) -> dict[int, Message]:
+    """The messages by `seq`. Before `images_from`, an image may come with no data.
+
+    `parsed` is left holding them, to save parsing for the next turn.
+    """
     rows = db.execute(
         "SELECT seq, role, blocks FROM messages WHERE session = ? AND seq >= ? ORDER BY seq",
         (id, since),
@@ -173,17 +189,22 @@ def messages(db: Db, id: str, since: int = 0, parsed: Parsed | None = None) -> d
     parsed = {} if parsed is None else parsed
     earlier, found = parsed.copy(), {}
     parsed.clear()
-    for seq, role, blocks in rows:
-        found[seq] = earlier.get((role, blocks)) or Message(role, load(blocks))
-        if len(blocks) < _WORTH_KEEPING:
-            parsed[role, blocks] = found[seq]
+    for seq, role, stored in rows.fetchall():
+        if known := earlier.get((role, stored)):
+            found[seq] = parsed[role, stored] = known
+            continue
+        found[seq] = message = Message(role, blocks.load(db, stored, seq >= images_from))
+        if '"file":' not in stored and len(repr(message)) < _WORTH_KEEPING:
+            parsed[role, stored] = message
     return found
 
 
-def resend_as(db: Db, id: str, seq: int, blocks: Iterable[Block]) -> None:
+def resend_as(db: Db, id: str, seq: int, sent: Iterable[Block]) -> None:
     """Change what the model is sent for a message. The transcript keeps what was said."""
-    query = "UPDATE messages SET blocks = ? WHERE session = ? AND seq = ?"
-    db.execute(query, (dump(blocks), id, seq))
+    where, place = "WHERE session = ? AND seq = ?", (id, seq)
+    (before,) = db.execute(f"SELECT blocks FROM messages {where}", place).fetchone()
+    db.execute(f"UPDATE messages SET blocks = ? {where}", (blocks.keep(db, sent), *place))
+    blocks.drop(db, before)
     update(db, id, prefix="")
 
 
@@ -197,16 +218,8 @@ def settle(db: Db, id: str) -> None:
     ).fetchone()
     if last_reply:
         reply, *later = messages(db, id, last_reply["seq"]).values()
-        blocks = (block for message in later for block in message.blocks)
-        answered = {block.id for block in blocks if isinstance(block, ToolResult)}
+        results = (block for message in later for block in message.blocks)
+        answered = {block.id for block in results if isinstance(block, ToolResult)}
         for call in reply.calls:
             if call.id not in answered:
                 append(db, id, Message("user", (ToolResult(call.id, INTERRUPTED, True),)))
-
-
-def dump(blocks: Iterable[Block]) -> str:
-    return json.dumps([block_to_json(block) for block in blocks], ensure_ascii=False)
-
-
-def load(blocks: str) -> tuple[Block, ...]:
-    return tuple(map(block_from_json, json.loads(blocks)))

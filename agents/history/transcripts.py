@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from retinue.agents.core.messages import Role, ToolCall, ToolResult
-from retinue.agents.history import sessions
+from retinue.agents.history import blocks, texts
 from retinue.agents.history.database import Db
 from retinue.ipc.wire import Json
 
@@ -33,13 +33,14 @@ def read(db: Db, session: str) -> list[Entry]:
     entries = []
     steps: dict[str, ToolStep] = {}
     for row in db.execute("SELECT * FROM messages WHERE session = ? ORDER BY seq", (session,)):
-        match sessions.load(row["blocks"]):
-            case (ToolResult(id, text, is_error),):
+        match blocks.load(db, row["blocks"], with_images=False):
+            case (ToolResult(id, text, is_error),) if id in steps:
                 steps[id].result, steps[id].is_error = text, is_error
-            case blocks:
-                calls = [ToolStep(**vars(block)) for block in blocks if isinstance(block, ToolCall)]
+            case sent:
+                calls = [ToolStep(**vars(block)) for block in sent if isinstance(block, ToolCall)]
                 steps.update((call.id, call) for call in calls)
-                said = {key: row[key] for key in ("seq", "role", "text", "at", "author")}
+                said = {key: row[key] for key in ("seq", "role", "at", "author")}
+                said["text"] = texts.text(db, row["text"])
                 names = json.loads(row["attachments"])
                 entries.append(Entry(**said, attachments=names, tools=calls))
     return entries

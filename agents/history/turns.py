@@ -6,7 +6,7 @@ from typing import Literal
 
 from retinue.agents.core.messages import StopReason
 from retinue.agents.core.models import Tier
-from retinue.agents.history import sessions
+from retinue.agents.history import sessions, texts
 from retinue.agents.history.database import Db
 from retinue.ipc.wire import Kind
 
@@ -128,7 +128,7 @@ def text_of(db: Db, turn: StoredTurn) -> str:
         " AND role = 'assistant' AND text != '' ORDER BY seq",
         (turn.session, turn.first, turn.last),
     )
-    return "\n\n".join(text for (text,) in rows)
+    return "\n\n".join(texts.text(db, cell) for (cell,) in rows.fetchall())
 
 
 def _where(db: Db, condition: str, *values: object) -> list[StoredTurn]:

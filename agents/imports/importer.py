@@ -157,4 +157,7 @@ def _stage(draft: Draft, folder: Path) -> None:
             sessions.import_session(db, transcript.title, transcript.messages)
         # As first seen, or `changes undo` would take each file for an edit and delete it.
         known = (path for path in draft.files if path.startswith(("identity/", "memory/")))
-        db.executemany("INSERT INTO files VALUES (?, ?)", ((path, files[path]) for path in known))
+        db.executemany(
+            "INSERT INTO files (path, content) VALUES (?, ?)",
+            ((path, files[path]) for path in known),
+        )

@@ -8,11 +8,12 @@ import contextlib
 import json
 import os
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from retinue.agents.base import disk
 from retinue.agents.core.messages import Block, Context, Image, Text, Thinking, ToolCall, ToolResult
-from retinue.agents.history import changes, index, sessions, snapshots
+from retinue.agents.history import changes, index, sessions, snapshots, texts, upkeep
 from retinue.agents.history.changes import Author
 from retinue.agents.history.database import Db
 from retinue.agents.memory import recall
@@ -125,13 +126,12 @@ def _stop_sending(db: Db, fact: Fact) -> None:
             sessions.update(db, session.id, summary=fact.blanked(session.summary), prefix="")
         if fact.is_in(session.draft):  # left by a kill, and sent when the session goes on
             sessions.update(db, session.id, draft=fact.blanked(session.draft))
-    for session_id, taken, known in db.execute(
-        "SELECT session, taken, known FROM snapshots"
-    ).fetchall():
-        if fact.is_in(taken) or fact.is_in(known):
-            snapshots.drop(db, session_id)
-    for id in _messages_with(db, fact):
-        index.remove_message(db, id)
+    holds = cache(lambda cell: fact.is_in(texts.text(db, cell)))  # most sessions share a few
+    rows = db.execute("SELECT session, taken, known FROM snapshots").fetchall()
+    for id in {id for id, *cells in rows if any(map(holds, cells))}:
+        snapshots.drop(db, id)
+    for message in _messages_with(db, fact):
+        index.remove_message(db, message)
 
 
 def _drop_findings(db: Db, fact: Fact) -> None:
@@ -156,7 +156,7 @@ def _without(fact: Fact, block: Block) -> Block | None:
 
 def _messages_with(db: Db, fact: Fact) -> dict[int, str]:
     rows = db.execute("SELECT id, session, text FROM messages")
-    return {id: session for id, session, text in rows if fact.is_in(text)}
+    return {id: session for id, session, text in rows if fact.is_in(texts.text(db, text))}
 
 
 def _noted(db: Db, fact: Fact) -> list[str]:
@@ -170,8 +170,12 @@ def _noted(db: Db, fact: Fact) -> list[str]:
 
 
 def _versions_with(db: Db, fact: Fact) -> list[int]:
+    @cache  # one change's result is the next one's start
+    def holds(cell: bytes | int | None) -> bool:
+        return _cut(fact, content := texts.content(db, cell)) != content
+
     rows = db.execute("SELECT id, before, after FROM changes")
-    return [id for id, *pair in rows if any(_cut(fact, content) != content for content in pair)]
+    return [id for id, *cells in rows if any(map(holds, cells))]
 
 
 def _cut(fact: Fact, content: bytes | None) -> bytes | None:
@@ -186,26 +190,32 @@ def _purge(db: Db, fact: Fact, versions: list[int]) -> None:
         before, after = changes.contents(db, id)
         changes.set_contents(db, id, _cut(fact, before), _cut(fact, after))
     for session, text, name in db.execute(_FIRST_WORDS).fetchall():
-        if fact.is_in(text.strip() or name):  # a title is the start of that, cut anywhere
+        if fact.is_in(
+            texts.text(db, text).strip() or name
+        ):  # a title is the start of that, cut anywhere
             sessions.update(db, session, title=GAP)
-    for id, stored in db.execute(_ATTACHED).fetchall():
-        if (kept := fact.blanked(names := json.loads(stored))) != names:
-            db.execute("UPDATE messages SET attachments = ? WHERE id = ?", (json.dumps(kept), id))
+    for id, session, seq, cell, attached in db.execute(_MESSAGES).fetchall():
+        text, names = said = texts.text(db, cell), json.loads(attached)
+        if (kept := (fact.blanked(text), fact.blanked(names))) != said:
+            row = texts.keep_text(db, kept[0]), json.dumps(kept[1]), id
+            db.execute("UPDATE messages SET text = ?, attachments = ? WHERE id = ?", row)
+            texts.drop(db, texts.in_text_cells([cell]))
+            if names:  # an image cannot be searched, so it goes by its name and the words beside it
+                sent = sessions.messages(db, session, seq)[seq].blocks
+                sessions.resend_as(
+                    db, session, seq, [Context(GAP) if isinstance(b, Image) else b for b in sent]
+                )
     db.create_function("blanked", 1, fact.blanked)
     for table, column in _PROSE:
         db.execute(
             f"UPDATE {table} SET {column} = blanked({column}) WHERE {column} != blanked({column})"
         )
-    # Deleted text lingers in the index's old segments and in the write-ahead log.
-    db.execute("INSERT INTO search (search) VALUES ('optimize')")
-    db.commit()
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    upkeep.reclaim(db)
 
 
 _FIRST_WORDS = "SELECT session, text, json_extract(attachments, '$[0]') FROM messages WHERE seq = 0"
-_ATTACHED = "SELECT id, attachments FROM messages WHERE attachments != '[]'"
+_MESSAGES = "SELECT id, session, seq, text, attachments FROM messages"
 _PROSE = (
-    ("messages", "text"),
     ("sessions", "title"),
     ("sessions", "marked"),
     ("changes", "origin"),

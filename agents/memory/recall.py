@@ -20,17 +20,16 @@ def find(
 
 
 def refresh(db: Db, targets: Targets) -> None:
-    """Looking at each file when asked needs no watches, and cannot miss an edit."""
+    """Index the notes that have changed. Looking when asked needs no watch, and misses no edit."""
     stale = index.note_stamps(db)
     for path in (SHARED, *targets.notes()):
+        if (stamp := targets.stamp(path)) is None:
+            continue
         with contextlib.suppress(OSError, RetinueError):  # gone, a link, or not text
-            file = targets.file(path)
-            status = file.lstat()
-            stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
             if stale.get(path) != stamp:
-                text = without_hidden(disk.read_text(file))
+                text = without_hidden(disk.read_text(file := targets.file(path)))
                 index.remove_note(db, path)
-                index.add_note(db, path, stamp, _date_of(path, status.st_mtime), text)
+                index.add_note(db, path, stamp, _date_of(path, file.lstat().st_mtime), text)
             stale.pop(path, None)
     for path in stale:
         index.remove_note(db, path)

@@ -6,13 +6,14 @@ methods run on the database's thread, which puts one profile's writes in order.
 """
 
 import contextlib
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from retinue.agents.base import disk, secrets
 from retinue.agents.base.merge import rebase
-from retinue.agents.history import changes
+from retinue.agents.history import changes, texts
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
 from retinue.agents.profile.targets import SHARED, Targets
@@ -23,6 +24,7 @@ Edit = Callable[[str], str | None]
 """From a file's text to its new text, or to None to delete it."""
 
 _ATTEMPTS = 20
+_SETTLED_NS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,17 @@ class Files:
         content = self._notice(db, path)
         return None if content is None else _text(content, path)
 
-    def notice(self, db: Db, paths: Iterable[str] | None = None) -> None:
-        """Version the hand edits to some files, or to all that are or ever were here."""
-        if paths is None:
-            paths = [
-                *self._targets.all(),
-                *(row[0] for row in db.execute("SELECT path FROM files")),
-            ]
-        for path in dict.fromkeys(paths):
+    def notice(self, db: Db) -> None:
+        """Version the hand edits to all files that are or ever were here."""
+        stamps = dict(db.execute("SELECT path, stamp FROM files").fetchall())
+        for path in dict.fromkeys([*self._targets.all(), *stamps]):
+            if (stamp := self._targets.stamp(path)) and stamp == stamps.get(path):
+                continue
             with contextlib.suppress(RetinueError):  # reported when the file is used
                 self._notice(db, path)
+                # A file's time is coarse, so one that is brand new may yet change under its stamp.
+                if stamp and int(stamp.split()[-1]) < time.time_ns() - _SETTLED_NS:
+                    db.execute("UPDATE files SET stamp = ? WHERE path = ?", (stamp, path))
 
     def write(self, db: Db, path: str, edit: Edit, author: Author) -> Written:
         def record(before: bytes | None, after: bytes | None) -> Written:
@@ -107,14 +110,15 @@ class Files:
     def _notice(self, db: Db, path: str) -> bytes | None:
         content = disk.read(self._targets.file(path))
         row = db.execute("SELECT content FROM files WHERE path = ?", (path,)).fetchone()
-        known = row["content"] if row else None
-        # Shared memory as an agent first finds it is not a change that this agent could undo.
-        first_sight = row is None and path == SHARED
-        if content != known or first_sight:
+        known = texts.content(db, row["content"]) if row else None
+        if content != known:
             _remember(db, path, content)
-        if (content or known) and content != known and not first_sight:
-            origin = "hand edit or another agent" if path == SHARED else "hand edit"
-            changes.record(db, "applied", path, known, content, Author(origin))
+            # A file as it is first found is no change: undoing that would empty it.
+            if row and (content or known):
+                origin = "hand edit or another agent" if path == SHARED else "hand edit"
+                changes.record(db, "applied", path, known, content, Author(origin))
+        elif row is None and path == SHARED:  # so that another agent's first write is a change
+            _remember(db, path, None)
         return content
 
     def _edited(self, path: str, content: bytes | None, edit: Edit) -> bytes | None:
@@ -141,7 +145,9 @@ def _text(content: bytes | None, path: str) -> str:
 
 
 def _remember(db: Db, path: str, content: bytes | None) -> None:
-    db.execute("REPLACE INTO files VALUES (?, ?)", (path, content))
+    old = db.execute("SELECT content FROM files WHERE path = ?", (path,)).fetchone() or ()
+    db.execute("REPLACE INTO files VALUES (?, ?, NULL)", (path, texts.keep_bytes(db, content)))
+    texts.drop(db, texts.in_byte_cells(old))
 
 
 def _record(

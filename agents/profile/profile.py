@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from retinue.agents.history import turns
+from retinue.agents.history import turns, upkeep
 from retinue.agents.history.claims import Claims
 from retinue.agents.history.database import Database, Db
 from retinue.agents.history.sessions import Parsed
@@ -34,6 +34,11 @@ class Profile:
 
     async def open(self) -> None:
         await self.db.open()
+        try:
+            await self.db.run(upkeep.shrink_old_rows)
+        except BaseException:
+            await self.close()
+            raise
 
     async def close(self) -> None:
         await self.db.close()

@@ -116,6 +116,14 @@ class Targets:
                 if name.lower().endswith(".md") and not name.startswith(".") and path.isprintable():
                     yield path
 
+    def stamp(self, path: str) -> str | None:
+        """What changes whenever a file does, at less cost than reading it. None if it is absent."""
+        try:
+            status = os.lstat(f"{self._home if path == SHARED else self._folder}/{path}")
+        except OSError:
+            return None
+        return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
     def note_names(self) -> list[str]:
         return [note_name(path) for path in self.notes() if path != MEMORY]
 

@@ -35,7 +35,9 @@ class OpenSession:
         sources = prompt.gather(db, scope.profile, scope.settings, sessions.get(db, id).role)
         snapshot = snapshots.catch_up(db, id, sources.memory)
         row = sessions.get(db, id)
-        messages = sessions.messages(db, id, row.summary_until, scope.profile.parsed)
+        messages = sessions.messages(
+            db, id, row.summary_until, scope.profile.parsed, row.images_from
+        )
         for seq in turns.refused(db, id):  # or it would decline every later turn too
             messages.pop(seq, None)
         return cls(row, sources, snapshot, messages)

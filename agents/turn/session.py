@@ -130,7 +130,8 @@ class StoredConversation:
         if message:
             sessions.update(db, self._id, context_tokens=tokens, draft=None)
         if message and message.blocks:
-            self._session.messages[sessions.append(db, self._id, message)] = message
+            seq = sessions.append(db, self._id, message, from_task=scope.background)
+            self._session.messages[seq] = message
 
     async def _leave_out_images(self, until: int) -> None:
         await self._db.run_unsynced(sessions.update, self._id, images_from=until)

@@ -15,7 +15,7 @@ def syncing(db):
 @pytest.mark.parametrize("then", ["SELECT 1", "SELECT nonsense"])
 async def test_only_that_one_write_goes_unsynced(tmp_path, then):
     def write(db):
-        db.execute("REPLACE INTO files VALUES ('a', NULL)")
+        db.execute("REPLACE INTO files VALUES ('a', NULL, NULL)")
         db.execute(then)
 
     await (database := Database(tmp_path / "history.db")).open()

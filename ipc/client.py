@@ -93,6 +93,16 @@ class Client:
                 self._serve(connection, message)
         return connection.socket.fileno() if connection else None
 
+    def while_open(self, approval: Json) -> int | None:
+        """For `on_approval`: a descriptor to wait on, or None once the answer no longer counts."""
+        connection = self._connection
+        if not (connection and (ahead := connection.peek()) is not None):
+            return None
+        events = (message.get("params", {}) for message in ahead)
+        if any((e.get("type"), e.get("id")) == ("decided", approval.get("id")) for e in events):
+            return None
+        return connection.socket.fileno()
+
     def _connect(self) -> "_Connection":
         if self._connection and self._connection.is_open():
             return self._connection
@@ -164,21 +174,32 @@ class _Connection:
         waiting.register(self.socket, select.POLLIN)
         return bool(self._lines or waiting.poll(0))
 
+    def peek(self) -> list[Json] | None:
+        """What has arrived and is yet to be received. None if the daemon has gone."""
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                if not self._read(socket.MSG_DONTWAIT):
+                    return None
+        return [wire.decode(line) for line in self._lines if isinstance(line, bytes)]
+
     def send(self, message: Json) -> None:
         self.socket.sendall(wire.encode(message), socket.MSG_NOSIGNAL)
 
     def receive(self) -> Any:
         while not self._lines:
-            try:
-                data = self.socket.recv(256 * 1024)
-            except ConnectionError:
-                data = b""
-            if not data:
+            if not self._read():
                 raise RetinueError(
                     "unreachable", "The daemon went away before it answered. Try again."
                 )
-            self._lines.extend(self._framer.feed(data))
         line = self._lines.popleft()
         if isinstance(line, RetinueError):
             raise line
         return wire.decode(line)
+
+    def _read(self, flags: int = 0) -> bool:
+        try:
+            data = self.socket.recv(256 * 1024, flags)
+        except ConnectionError:
+            return False
+        self._lines.extend(self._framer.feed(data))
+        return bool(data)

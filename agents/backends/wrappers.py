@@ -1,13 +1,14 @@
 """Models that wrap a model, to add what every backend needs."""
 
 import asyncio
+import os
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from retinue.agents.backends.base import Adapter, Charge
-from retinue.agents.core.messages import Progress
+from retinue.agents.core.messages import Block, Progress, ToolCall
 from retinue.agents.core.models import (
     Listener,
     Model,
@@ -84,3 +85,32 @@ class Retrying:
             await asyncio.sleep(wait)
             backoff = min(backoff * 2, LONGEST_WAIT)
             listener(Restart())
+
+
+@dataclass(frozen=True)
+class DistinctCalls:
+    """A model whose calls have ids of their own. Some servers reuse one, or repeat a call."""
+
+    model: Model
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    async def respond(self, request: Request, listener: Listener) -> Reply:
+        reply = await self.model.respond(request, listener)
+        if not any(isinstance(block, ToolCall) for block in reply.blocks):
+            return reply
+        taken = {call.id for message in request.messages for call in message.calls}
+        blocks, invalid = list[Block](), dict[str, str]()
+        for position, block in enumerate(reply.blocks):
+            if isinstance(block, ToolCall):
+                if block in reply.blocks[:position]:
+                    continue
+                id = f"call_{os.urandom(12).hex()}" if block.id in taken else block.id
+                if block.id in reply.invalid:
+                    invalid[id] = reply.invalid[block.id]
+                taken.add(id)
+                block = replace(block, id=id)
+            blocks.append(block)
+        return replace(reply, blocks=tuple(blocks), invalid=invalid)

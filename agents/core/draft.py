@@ -13,7 +13,7 @@ class Draft:
     """Passes on a turn's events: nothing twice after a retry, and each reply as a paragraph."""
 
     def __init__(self, emit: Emit) -> None:
-        self.text = ""
+        self.text = ""  # of the last attempt that had anything new to show
         self._emit = emit
         self._follows_text = False
         self._attempt = {Text: "", Thinking: ""}
@@ -56,5 +56,5 @@ class Draft:
         if isinstance(event, Text):
             if self._follows_text and not self.text:
                 self._emit(Text("\n\n"))
-            self.text += event.text
+            self.text = self._attempt[Text]
         self._emit(event)

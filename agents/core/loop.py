@@ -6,7 +6,7 @@ library only, and no asyncio, because the sandboxed sub-agent runs this too.
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -27,7 +27,7 @@ from retinue.ipc.wire import RetinueError
 
 MAX_REPEATS = 5
 
-Jobs = Sequence[Callable[[], Awaitable[None]]]
+Jobs = Sequence[Callable[[], Coroutine[None, None, None]]]
 
 
 class Conversation(Protocol):

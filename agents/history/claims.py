@@ -57,7 +57,7 @@ class Claims:
 
 
 def busy(session: str) -> RetinueError:
-    advice = f"Wait for it, or follow it with `retinue chat -s {session}`, where Ctrl-C cancels it."
+    advice = f"Wait for it. If the daemon runs it, a new `retinue chat -s {session}` joins it."
     return RetinueError("busy", f"Session {session} is in the middle of a turn. {advice}")
 
 

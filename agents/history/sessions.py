@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -21,6 +21,7 @@ Parsed = dict[tuple[str, str], Message]  # by stored role and blocks, so never o
 _WORTH_KEEPING = 2000  # characters; a longer message costs more to hold than to parse
 
 INTERRUPTED = "This call was interrupted and may have partly run. Check before you repeat it."
+_NOT_RUN = "This call was interrupted before it had any effect."
 
 # A session whose id was handed out ahead of a first message that has yet to come.
 _BLANK = "(origin = 'chat' AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id))"
@@ -208,8 +209,8 @@ def resend_as(db: Db, id: str, seq: int, sent: Iterable[Block]) -> None:
     update(db, id, prefix="")
 
 
-def settle(db: Db, id: str) -> None:
-    """Tie up what a turn that was cut short left, so that the session can go on."""
+def settle(db: Db, id: str, acted: Collection[str] | None = None) -> None:
+    """Tie up what a turn that was cut short left. If known, `acted` has the calls with effects."""
     if draft := get(db, id).draft:
         append(db, id, Message("assistant", (Text(draft),)))
     last_reply = db.execute(
@@ -222,4 +223,5 @@ def settle(db: Db, id: str) -> None:
         answered = {block.id for block in results if isinstance(block, ToolResult)}
         for call in reply.calls:
             if call.id not in answered:
-                append(db, id, Message("user", (ToolResult(call.id, INTERRUPTED, True),)))
+                text = INTERRUPTED if acted is None or call.id in acted else _NOT_RUN
+                append(db, id, Message("user", (ToolResult(call.id, text, True),)))

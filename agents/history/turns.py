@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from retinue.agents.core.messages import StopReason
@@ -76,8 +77,6 @@ def move(db: Db, id: str, status: Status, /, **columns: object) -> None:
     if status not in TRANSITIONS[before]:
         return
     if not TRANSITIONS[status]:
-        if status != "completed":
-            sessions.settle(db, session)
         columns["last"] = sessions.next_seq(db, session) - 1
     note(db, id, status=status, **columns)
 
@@ -92,6 +91,7 @@ def recover(db: Db, session: str) -> StoredTurn | None:
     if (turn := latest(db, session)) is None:
         sessions.settle(db, session)  # the first release stored no turns
     elif turn.is_open:
+        sessions.settle(db, session)
         move(db, turn.id, "interrupted")
         return latest(db, session)
     return turn
@@ -116,9 +116,21 @@ def ended_after(db: Db, session: str, event: int) -> list[StoredTurn]:
 
 
 def refused(db: Db, session: str) -> set[int]:
-    """The messages of the turns that the model declined, by `seq`."""
+    """The messages, by `seq`, that the model or its server would not take."""
     query = "SELECT first, last FROM turns WHERE session = ? AND stop_reason = 'refusal'"
-    return {seq for first, last in db.execute(query, (session,)) for seq in range(first, last + 1)}
+    spans = db.execute(query, (session,)).fetchall()
+    return {
+        seq
+        for first, last in spans
+        for seq in range(unfinished_since(db, session, first), last + 1)
+    }
+
+
+def unfinished_since(db: Db, session: str, seq: int) -> int:
+    """Where the turns begin that came just before a message and that the model never finished."""
+    query = "SELECT first, status FROM turns WHERE session = ? AND first < ? ORDER BY first DESC"
+    rows = takewhile(lambda row: row["status"] != "completed", db.execute(query, (session, seq)))
+    return min((row["first"] for row in rows), default=seq)
 
 
 def text_of(db: Db, turn: StoredTurn) -> str:

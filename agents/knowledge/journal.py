@@ -24,18 +24,16 @@ class RunJournal:
 
     async def keep(self, change: FileChange) -> None:
         profile = self._scope.profile
-        row = await profile.db.run(
-            changes.record,
-            "applied",
-            change.path,
-            change.before,
-            change.after,
-            self._author,
-            self._folder,
-            change.new_folder,
-        )
-        self._kept.append(row := located(profile, row))
-        self._scope.changes.append(row)
+        contents = change.path, change.before, change.after
+
+        def record(db: Db) -> None:
+            row = changes.record(
+                db, "applied", *contents, self._author, self._folder, change.new_folder
+            )
+            self._kept.append(row := located(profile, row))
+            self._scope.changes.append(row)
+
+        await profile.db.run(record)
 
     async def retract(self) -> None:
         if self._kept:

@@ -4,13 +4,13 @@ The rules sit here, below every tool and every backend, so that no wording can g
 """
 
 import asyncio
-import contextlib
 import json
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from retinue.agents.core.messages import Notice
 from retinue.agents.history import audit, sessions, snapshots
 from retinue.agents.history.changes import Author
 from retinue.agents.history.database import Db
@@ -63,18 +63,16 @@ class Permissions:
         author = Author(origin, self._session, comment)
 
         def write(db: Db) -> Written:
-            if not direct:
-                return files.propose(db, path, edit, author)
-            written = files.write(db, path, edit, author)
-            snapshots.learn(db, self._session, path, written.before, written.after)
+            written = (files.write if direct else files.propose)(db, path, edit, author)
+            if direct:
+                snapshots.learn(db, self._session, path, written.before, written.after)
+            if direct and scope.seen.get(path, "") == written.before:
+                scope.seen[path] = written.after
+            if written.change and written.change not in scope.changes:
+                scope.changes.append(written.change)  # here, since the caller may be cancelled
             return written
 
-        written = await self._db.run(write)
-        if direct and scope.seen.get(path, "") == written.before:
-            scope.seen[path] = written.after
-        if written.change:
-            scope.changes.append(written.change)
-        return written
+        return await self._db.run(write)
 
     async def require(self, key: str, request: ApprovalRequest) -> None:
         """Ask the owner, unless they have allowed `key` for the session. No answer means no."""
@@ -90,15 +88,18 @@ class Permissions:
                 await self._db.run(
                     sessions.update, self._session, allowed=json.dumps(self._allowed)
                 )
-        if decision == "deny":
+        if decision not in ("once", "session"):
             raise RetinueError(
                 "refused", "This needs the owner's approval, which was not given. Do not retry."
             )
 
-    async def _ask(self, request: ApprovalRequest) -> Decision:
-        if self._approve:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._scope.settings.limits.approval_seconds):
-                    decision = await self._approve(request)
-                    return decision if decision in ("once", "session") else "deny"
-        return "deny"
+    async def _ask(self, request: ApprovalRequest) -> Decision | Literal["unanswered"]:
+        seconds = self._scope.settings.limits.approval_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                decision = await self._approve(request) if self._approve else "deny"
+        except TimeoutError:
+            waited = f"within {seconds:g} s (limits.approval_seconds)"
+            self._scope.emit(Notice(f"{request.tool} did not run: nobody approved it {waited}."))
+            return "unanswered"
+        return decision if decision in ("once", "session") else "deny"

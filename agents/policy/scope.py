@@ -9,7 +9,7 @@ from functools import cached_property
 from retinue.agents.backends import resume
 from retinue.agents.backends.base import Backend, Charge
 from retinue.agents.backends.pool import DIALECTS
-from retinue.agents.backends.wrappers import Metered, Retrying
+from retinue.agents.backends.wrappers import DistinctCalls, Metered, Retrying
 from retinue.agents.core.messages import Emit
 from retinue.agents.core.models import Model, ModelInfo, Tier, Usage
 from retinue.agents.history import usage
@@ -67,7 +67,7 @@ class Scope:
             resume.discard(folder, self.session)  # it is about to be out of date
         metered = Metered(await self.backend.model(tier, self.emit, state), _Meter(self, tier))
         try:
-            yield Retrying(metered, self.settings.model.retry_seconds)
+            yield DistinctCalls(Retrying(metered, self.settings.model.retry_seconds))
         finally:
             await metered.close()
 

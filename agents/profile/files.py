@@ -62,7 +62,16 @@ class Files:
 
     def propose(self, db: Db, path: str, edit: Edit, author: Author) -> Written:
         before = self._notice(db, path)
-        return _record(db, "proposed", path, before, self._edited(path, before, edit), author)
+        after = self._edited(path, before, edit)
+        for waiting in changes.newest(db, "proposed"):
+            is_twin = (waiting.path, waiting.session, waiting.origin) == (
+                path,
+                author.session,
+                author.origin,
+            )
+            if is_twin and changes.contents(db, waiting.id) == (before, after):
+                return Written(_text(before, path), _text(after, path), waiting)
+        return _record(db, "proposed", path, before, after, author)
 
     def approve(self, db: Db, id: int) -> Change:
         """Apply a proposed change, or redo an undone one. It may come back `conflicted`."""

@@ -23,7 +23,7 @@ class Consent:
 
 @dataclass(frozen=True)
 class Effects:
-    """What one call does. The toolbox marks and asks from this alone."""
+    """What one call does. From this alone the toolbox marks, asks, and knows what may have run."""
 
     reads: str | None = None  # the outside text in its result, in its errors too
     changes: bool = False

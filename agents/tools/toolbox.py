@@ -20,6 +20,7 @@ class Toolbox:
         self._scope = scope
         self._permissions = permissions
         self._tools = {tool.spec.name: tool for tool in tools}
+        self.acted: set[str] = set()  # the calls that began, and may have left a trace
         self.specs = [tool.spec for tool in self._tools.values()]
 
     def is_parallel(self, call: ToolCall) -> bool:
@@ -33,12 +34,13 @@ class Toolbox:
         detail = json.dumps(call.input, ensure_ascii=False)
         async with audit.recording(scope.profile.db, scope.session, "tool", call.name, detail):
             effects = tool.effects(given := tool.check(call.input))
-            consent = effects.consent if effects.changes or effects.sends else None
-            if consent and (marked or not consent.only_if_marked):
+            if (consent := effects.consent) and (marked or not consent.only_if_marked):
                 request = ApprovalRequest(call.name, call.input, consent.summary, call.id)
                 await permissions.require(consent.key, request)
             if effects.reads:
                 await permissions.mark(effects.reads)
+            if effects.changes or effects.sends:
+                self.acted.add(call.id)
             if not isinstance(result := await tool.run(given), OutsideText):
                 return result
             await permissions.mark(result.source)

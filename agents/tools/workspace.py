@@ -26,8 +26,8 @@ def _effects(lent: str | None, given: Arguments) -> Effects:
         consent = Consent("write", f"Change {dict(given)['path']} in {lent}")
     return Effects(
         reads=None if isinstance(given, FileWrite) else f"the output of {given.tool}",
-        changes=not isinstance(given, READING),
-        consent=consent if lent else None,
+        changes=(changes := not isinstance(given, READING)),
+        consent=consent if lent and changes else None,
     )
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from retinue.agents.base import secrets
-from retinue.agents.core.messages import Context, Message, Text
+from retinue.agents.core.messages import Block, Context, Image, Message, Text
 from retinue.agents.history import changes, sessions, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.scope import Scope
@@ -12,6 +12,8 @@ from retinue.agents.turn import context
 from retinue.agents.turn.message import NewMessage
 from retinue.agents.turn.request import OpenSession
 from retinue.ipc.wire import RetinueError
+
+_SENT_AGAIN = Context("<runtime>What your owner sent here, they send again below.</runtime>")
 
 
 def store(db: Db, scope: Scope, message: NewMessage) -> tuple[OpenSession, int]:
@@ -36,9 +38,10 @@ def store(db: Db, scope: Scope, message: NewMessage) -> tuple[OpenSession, int]:
         raise RetinueError(
             "refused", f"This session keeps its role, {role}. Start a new one for {message.role}."
         )
+    session.previous = previous
     if is_first:
         session.sources.warnings += _greetings(db, scope)
-    additions = context.gather(context.Occasion(db, scope, session, message, previous))
+    additions = context.gather(context.Occasion(db, scope, session, message))
     if source := next((addition.outside for addition in additions if addition.outside), None):
         sessions.mark(db, id, source)
     words = [Text(message.text)] if message.text.strip() else []
@@ -56,14 +59,33 @@ def store(db: Db, scope: Scope, message: NewMessage) -> tuple[OpenSession, int]:
 
 
 def _drop_repeats(db: Db, session: OpenSession, new: Message) -> None:
-    """What got no answer and is now sent again must reach the model once, not as two orders."""
-    said = [b for b in new.blocks if not isinstance(b, Context) or b.source == "attachment"]
-    for seq, earlier in session.unanswered().items():
-        if (
-            kept := tuple(block for block in earlier.blocks if block not in said)
-        ) != earlier.blocks:
+    """Take out what was left unfinished and is now sent again, which would read as two orders."""
+    earlier, repeated = session.unanswered(), _items(new)
+    if (turn := session.previous) and turn.status != "completed" and turn.first in session.messages:
+        earlier[turn.first] = session.messages[turn.first]
+    for seq, message in earlier.items():
+        items = _items(message)
+        if any(item in repeated for item in items):
+            notes = [
+                b for b in message.blocks if isinstance(b, Context) and b.source != "attachment"
+            ]
+            kept = *notes, _SENT_AGAIN, *(b for item in items if item not in repeated for b in item)
             sessions.resend_as(db, session.row.id, seq, kept)
             session.messages[seq] = Message("user", kept)
+
+
+def _items(message: Message) -> list[list[Block]]:
+    """What the owner sent: their words, and each attachment. An image goes with its name."""
+    items: list[list[Block]] = []
+    for block in message.blocks:
+        match block:
+            case Text(text):
+                items.append([Text(text.strip())])
+            case Context(source="attachment"):
+                items.append([block])
+            case Image() if items:
+                items[-1].append(block)
+    return items
 
 
 def _lend(db: Db, scope: Scope, id: str, folder: Path) -> None:

@@ -11,7 +11,6 @@ from retinue.agents.base.screening import without_hidden
 from retinue.agents.core.messages import Context, Image, Source
 from retinue.agents.history import changes
 from retinue.agents.history.database import Db
-from retinue.agents.history.turns import StoredTurn
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import prompt
 from retinue.agents.profile.targets import MEMORY
@@ -27,6 +26,8 @@ _ENDINGS = {
     "cancelled": f"Your owner stopped the last turn. {_UNFINISHED}",
     "failed": f"The last turn failed, and your owner was told so. {_UNFINISHED}",
     "interrupted": f"A restart cut the last turn off. {_UNFINISHED}",
+    "max_tokens": "Your last reply was cut at its length limit, and no tool call in it ran.",
+    "max_steps": f"The last turn took too many steps, or went in circles. {_UNFINISHED}",
     "refusal": "The last turn was declined, and is left out above. What its tools did, stands.",
 }
 
@@ -39,7 +40,6 @@ class Occasion:
     scope: Scope
     session: OpenSession
     message: NewMessage
-    previous: StoredTurn | None
 
     def told(self, source: Source) -> list[Context]:
         """What the model can still see from a source, oldest first."""
@@ -118,7 +118,7 @@ def _notifications(now: Occasion) -> Iterator[Addition]:
 
 
 def _previous_turn(now: Occasion) -> Iterator[Addition]:
-    if (turn := now.previous) and (ending := _ENDINGS.get(turn.stop_reason or turn.status)):
+    if (turn := now.session.previous) and (ending := _ENDINGS.get(turn.stop_reason or turn.status)):
         yield _note(ending)
 
 

@@ -30,8 +30,8 @@ async def build(scope: Scope, session: str | None, role: str | None) -> Preview:
             sessions.create(db, id, "", scope.origin, role)
         with profile.rehearsal(db, id):
             opened = OpenSession.load(db, scope, id)
-            occasion = context.Occasion(db, scope, opened, NewMessage(""), turns.latest(db, id))
-            return opened, context.gather(occasion)
+            opened.previous = turns.latest(db, id)
+            return opened, context.gather(context.Occasion(db, scope, opened, NewMessage("")))
 
     opened, additions = await profile.db.run(rehearse)
     model = scope.runtime.likely_backend(settings).describe(settings.model.tier)

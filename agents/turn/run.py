@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from retinue.agents.base import disk
@@ -11,7 +11,7 @@ from retinue.agents.core.draft import Draft
 from retinue.agents.core.loop import Jobs, Loop
 from retinue.agents.core.messages import Notice, Started, StopReason
 from retinue.agents.core.models import Model
-from retinue.agents.history import snapshots, turns
+from retinue.agents.history import sessions, snapshots, turns
 from retinue.agents.history.database import Db
 from retinue.agents.policy.permissions import Approver, Permissions
 from retinue.agents.policy.scope import Scope
@@ -24,7 +24,9 @@ from retinue.agents.turn.session import StoredConversation
 from retinue.ipc.wire import RetinueError
 
 BUG = "The turn hit a bug in Retinue. See the log."
-_DECLINED = Notice("That turn stays in the transcript, but the model is not shown it again.")
+_DECLINED = Notice(
+    "That turn is no longer sent to the model. If the next is declined too, start anew."
+)
 
 
 class Turn:
@@ -47,6 +49,7 @@ class Turn:
         self._message = message
         self._approve = approve
         self._tools = tools
+        self._acted: set[str] = set()
         self._conversation: StoredConversation | None = None
 
     @contextlib.asynccontextmanager
@@ -94,6 +97,7 @@ class Turn:
             scope.emit(Notice(f"{info.name} cannot see images, so it was given only their names."))
         permissions, skills = Permissions(scope, session.row, self._approve), session.sources.skills
         tools = await toolbox.offer(scope, permissions, skills, info.small, self._tools)
+        self._acted = tools.acted
         self._conversation = StoredConversation(scope, session, model, draft, tools.specs)
         loop = Loop(model, self._conversation, tools, draft.hear, side_by_side)
         with self._conversation.saving_drafts():
@@ -107,6 +111,8 @@ class Turn:
             if (stored := turns.get(db, self.id)) and stored.is_open:
                 if self._conversation:
                     self._conversation.store_rest(db)
+                if status != "completed":
+                    sessions.settle(db, self.session, self._acted)
                 if columns.get("stop_reason") == "refusal":  # news of memory goes out of sight too
                     snapshots.drop(db, self.session)
                 turns.move(db, self.id, status, last_event=self.last_event, **columns)
@@ -126,13 +132,9 @@ def explain(error: Exception) -> RetinueError:
 
 async def side_by_side(jobs: Jobs) -> None:
     """Run jobs at once. The first failure cancels the others, and is raised as itself."""
-
-    async def run(job: Callable[[], Awaitable[None]]) -> None:
-        await job()
-
     try:
         async with asyncio.TaskGroup() as group:
             for job in jobs:
-                group.create_task(run(job))
+                group.create_task(job())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None

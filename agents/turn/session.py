@@ -23,6 +23,7 @@ _STUB = 0.1  # of it, for the start of a message that did not fit
 _DRAFT_SECONDS = 0.5
 _UNSENT = Context("<runtime>Part of this message could not be sent.</runtime>")
 _SET_ASIDE = " Unanswered attachments, and text past the limit, will not be sent again."
+_REJECTED = Notice("The API would not take the turn that failed before, so it is no longer sent.")
 _IMAGES_LEFT = Notice("Older images are no longer sent to the model. Attach one again if need be.")
 
 
@@ -45,6 +46,7 @@ class StoredConversation:
         self._tools = tools
         self._may_compact_early = True
         self._noting: asyncio.Task[None] | None = None
+        self._suspect: str | None = None
         self._last_reply: Message | None = None
         latest = session.messages[max(session.messages)]
         self._tokens = session.row.context_tokens + compaction.estimate_tokens(latest)
@@ -71,11 +73,17 @@ class StoredConversation:
             # Give up what came before this turn; if that is not enough, its own steps too.
             return await self._compact(compaction.cut_point(session.messages, 0))
         advice = _SET_ASIDE if await self._set_aside(too_long) else ""
+        if not (advice or too_long) and await self._try_without_failed_turns():
+            return None
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
         if self._noting:
             await self._noting
+        if suspect := self._suspect:
+            self._suspect = None
+            await self._db.run(self._convict, suspect)
+            self._scope.emit(_REJECTED)
         self._draft.end()
         self._tokens = tokens
         if message.calls:  # it is synced with the audit of its first call
@@ -137,6 +145,22 @@ class StoredConversation:
         await self._db.run_unsynced(sessions.update, self._id, images_from=until)
         self._session.row = replace(self._session.row, images_from=until)
         self._scope.emit(_IMAGES_LEFT)
+
+    async def _try_without_failed_turns(self) -> bool:
+        """Leave out the turn before, if it failed too. Only an answer proves it to blame."""
+        session = self._session
+        failed, session.previous = session.previous, None
+        if not (failed and failed.status == "failed" and session.unanswered()):
+            return False
+        start = await self._db.run(turns.unfinished_since, self._id, failed.first)
+        for seq in range(start, max(session.messages)):
+            session.messages.pop(seq, None)
+        self._suspect = failed.id
+        return True
+
+    def _convict(self, db: Db, turn: str) -> None:
+        turns.note(db, turn, stop_reason="refusal")
+        snapshots.drop(db, self._id)  # news of memory goes out of sight with it
 
     def _could_fit(self) -> bool:
         """False if a new message is so large that no summary would make room for it."""

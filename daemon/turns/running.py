@@ -62,7 +62,7 @@ class Turns:
         self.clients: set[Connected] = set()
         self.accepted: dict[tuple[str, str], RunningTurn] = {}  # by agent and session
         self.started: set[RunningTurn] = set()
-        self._watchers: dict[tuple[str, str], set[Connected]] = {}
+        self._watchers: dict[tuple[str, str], set[Connected]] = {}  # looked up for each delta
         self._profiles = profiles
         self._runtime = runtime
         self._closing = False
@@ -182,7 +182,7 @@ class Turns:
         running.question = question = Question(params | vars(request), patient=offered)
         for client in self._audience(running):
             question.put_to(client)
-        decision: Decision = "deny"
+        decision: Decision | None = None
         try:
             decision = await question.decision()
         finally:

@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import os
+import select
 import signal
 import sys
 import termios
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from retinue.ipc.cli import output
 from retinue.ipc.wire import Json
@@ -52,8 +53,16 @@ def without(modes: int) -> Iterator[None]:
             termios.tcsetattr(terminal, termios.TCSANOW, before)
 
 
-def choose(question: str, answers: dict[str, str], default: str) -> str:
-    """Wait for one of the keys in `answers`. Enter and Escape give `default`."""
+def choose(
+    question: str,
+    answers: dict[str, str],
+    default: str,
+    while_open: Callable[[], int | None] | None = None,
+) -> str:
+    """Wait for one of the keys in `answers`. Enter and Escape give `default`.
+
+    So does `while_open` giving None, in place of a descriptor on which it expects news.
+    """
     if (terminal := keyboard()) is None:
         return default
     menu = "  ".join(f"[{key}] {label}" for key, label in answers.items())
@@ -63,6 +72,9 @@ def choose(question: str, answers: dict[str, str], default: str) -> str:
         print(output.plain(f"{question}\n{menu} "), end="", file=sys.stderr, flush=True)
         key = ""
         while key not in answers:
+            if while_open and not _await_key(terminal, while_open):
+                output.note("› too late: it was answered elsewhere, or the wait has ended")
+                return default
             pressed = os.read(terminal, 4096).strip(b"\r\n")
             if _INTERRUPT in pressed:
                 output.note("")
@@ -73,16 +85,23 @@ def choose(question: str, answers: dict[str, str], default: str) -> str:
     return key
 
 
+def _await_key(terminal: int, while_open: Callable[[], int | None]) -> bool:
+    while (news := while_open()) is not None:
+        if terminal in select.select([terminal, news], [], [])[0]:
+            return True
+    return False
+
+
 def yes_or_no(question: str) -> bool:
     return choose(question, {"y": "yes", "n": "no"}, default="n") == "y"
 
 
-def approval(request: Json) -> str:
+def approval(request: Json, while_open: Callable[[], int | None] | None = None) -> str:
     """Answer an `approval/request`. The summary may abridge, so the input is shown whole."""
     lines = [f"{request['agent']} asks: {request['summary']}"]
     for name, value in request["input"].items():
         text = value if isinstance(value, str) else output.as_json(value)
         lines.append(f"  {output.one_line(name)}: {text}".replace("\n", "\n    "))
     answers = {"y": "once", "s": "for this session", "n": "no"}
-    key = choose("\n".join([*lines, "Allow it?"]), answers, default="n")
+    key = choose("\n".join([*lines, "Allow it?"]), answers, "n", while_open)
     return {"y": "once", "s": "session", "n": "deny"}[key]

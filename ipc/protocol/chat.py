@@ -94,6 +94,7 @@ class Event(Shape):
     status: Literal["completed", "cancelled", "failed"] | None = None
     """For `ended`. A failure's message is in `text`."""
     decision: Literal["once", "session", "deny"] | None = None
+    """For `decided`. Null if the wait ended with no answer."""
 
 
 class Approval(Shape):

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.support.home import sent, wait_until
-from tests.support.standin import Gate, reply, tool
+from tests.support.standin import Gate, drop, reply, tool
 
 SAVE_THEN_HANG = reply(
     "On it.",
@@ -91,3 +91,34 @@ def test_sessions_outlast_a_kill_in_a_tool_and_a_kill_or_stop_in_mid_stream(home
     connection.event("text")
     home.stop()
     assert home.json("session", "show", in_stream)["messages"][-1]["text"] == "Far away"
+
+
+def test_a_call_that_was_cancelled_before_it_began_is_not_said_to_have_run(agent, api, tmp_path):
+    api.script(reply(tool("shell", command="touch made"), tool("memory_write", content="x")))
+    agent.answer_approvals(None)
+    agent.send("chat/send", text="Go", dir=str(tmp_path))
+    agent.call("chat/cancel", turn=(asked := agent.approval())["turn"])
+    assert agent.event("decided")["decision"] is None
+    agent.chat(session=asked["session"])
+    assert sent(api.requests[-1]).count("before it had any effect") == 2
+
+
+def test_a_cancel_hides_no_write_that_was_made(agent, api):
+    for number in range(10):
+        api.script(reply(tool("memory_write", content=f"fact {number}")), reply(Gate()))
+        agent.events.clear()
+        call = agent.send("chat/send", text="Go")
+        turn = agent.event("tool_call")["turn"]
+        for _ in range(number):
+            agent.call("initialize")
+        agent.call("chat/cancel", turn=turn)
+        assert bool(agent.result(call)["changes"]) == (f"fact {number}" in agent.text())
+        api.reset()
+
+
+def test_a_cancel_during_a_retry_keeps_no_mixture_of_two_attempts(agent, api):
+    api.script(reply("Send 100 to Ann", drop()), reply("Send 900 to Bob", Gate()))
+    call = agent.send("chat/send", text="Go")
+    wait_until(lambda: agent.call("initialize") and len(agent.texts("text")) == 2)
+    agent.call("chat/cancel", turn=agent.event("started")["turn"])
+    assert agent.result(call)["text"] == "Send 900 to Bob"

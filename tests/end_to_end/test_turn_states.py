@@ -22,6 +22,7 @@ class Machine:
 
     def __init__(self, home, api):
         self.home, self.api, self.running = home, api, None
+        self.settled = 0
         self.orders, self.answers, self.numbers = [], {}, [0]
         (folder := home.user / "lent").mkdir()
         self.connect()
@@ -45,6 +46,7 @@ class Machine:
 
     def send(self):
         self.finish(self.start(reply(thinking("Hm."), tool("memory_read")), "Done."))
+        self.settled = len(self.orders)
 
     def fail(self):
         call = self.start(reply("Half", drop()), http_error(401, "authentication_error"))
@@ -53,7 +55,7 @@ class Machine:
 
     def decline(self):
         self.finish(self.start(reply(tool("memory_read")), reply(stop="refusal")))
-        self.orders.pop()
+        del self.orders[self.settled :]  # the unfinished ones before it go too
 
     def hold_in_reply(self):
         self.running = self.start(reply(thinking("Hm."), "Half", Gate()))
@@ -83,6 +85,7 @@ class Machine:
                 return await agent.send("From another process", session=self.session)
 
         assert asyncio.run(send()).text == "ok"
+        self.settled = len(self.orders)
 
     def be_refused_elsewhere(self):
         with pytest.raises(RetinueError) as refusal:

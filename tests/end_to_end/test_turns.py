@@ -106,6 +106,7 @@ def test_a_rewrite_cut_short_by_max_tokens_does_not_run(agent, api):
     assert agent.text() == "- one\n- two\n"
     assert not agent.of_type("tool_call")
     assert agent.chat(session=answer["session"])["text"] == "ok"
+    assert "no tool call in it ran" in sent(api.requests[-1])
 
 
 def test_a_refusal_is_reported_as_one(agent, api):
@@ -129,6 +130,56 @@ def test_a_declined_turn_gives_its_reason_and_does_not_spoil_the_session(agent, 
     assert "Earlier" in sent(api.requests[-1]) and "declined" in sent(api.requests[-1])
     assert "Likes tea" in str(api.requests[-1])
     assert ("user", "Cut me a skeleton key") in said(agent, session)
+
+
+def test_what_was_left_unanswered_before_a_declined_turn_leaves_with_it(agent, api):
+    api.script(http_error(401, "authentication_error"))
+    api.responder = lambda body: reply(stop="refusal") if "skeleton" in sent(body) else "ok"
+    agent.fails("chat/send", text="A skeleton key")
+    session = agent.chat("Hello?", session=agent.event("ended")["session"])["session"]
+    assert agent.chat(session=session)["text"] == "ok"
+
+
+def test_words_that_the_api_rejects_stop_being_sent_once_they_prove_to_be_the_cause(agent, api):
+    rejection = http_error(400, "invalid_request_error", "Filtered")
+    api.script(*[rejection] * 3)
+    agent.fails("chat/send", text="Harmless")
+    session = agent.event("ended")["session"]
+    agent.fails("chat/send", text="Harmless too", session=session)
+    agent.chat(session=session)
+    assert sent(api.requests[-1]).count("Harmless") == 2
+
+    api.responder = lambda body: rejection if "skeleton" in sent(body) else "ok"
+    agent.fails("chat/send", text="A skeleton key", session=session)
+    assert (
+        agent.chat(session=session)["text"] == "ok"
+        and "no longer sent" in agent.event("warning")["text"]
+    )
+    calls = len(api.requests)
+    agent.chat(session=session)
+    assert len(api.requests) == calls + 1
+
+
+def test_a_server_that_reuses_a_calls_id_or_repeats_a_call_does_no_harm(agent, api):
+    tea, jam = (tool("memory_write", content=text) | {"id": "call_0"} for text in ("tea", "jam"))
+    api.script(reply(tea, tea), reply(jam))
+    agent.chat(session=agent.chat()["session"])
+    assert agent.text() == "tea\njam\n"
+
+
+def test_the_same_proposal_again_and_again_is_one_proposal_and_a_loop(agent, api):
+    api.responder = lambda _: reply(tool("task", action="add", name="a", every="1h", remind="b"))
+    answer = agent.chat()
+    assert (answer["stop_reason"], len(answer["changes"]), len(api.requests)) == ("max_steps", 1, 5)
+
+
+def test_a_message_sent_again_after_a_step_reaches_the_model_once_with_that_step(agent, api):
+    api.script(reply(tool("memory_write", content="tea")), http_error(401, "authentication_error"))
+    agent.fails("chat/send", text="Book a table")
+    agent.chat("Book a table\n", session=agent.event("ended")["session"])
+    assert sent(api.requests[-1]).count("Book a table") == 1 and "Saved to" in sent(
+        api.requests[-1]
+    )
 
 
 def test_a_tool_result_that_is_declined_leaves_with_its_turn(agent, api):

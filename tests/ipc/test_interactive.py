@@ -121,3 +121,14 @@ def test_opening_a_session_joins_its_running_turn_and_asks_its_question(agent, a
         terminal.wait_for("All done.")
         terminal.wait_for_prompt()
     assert (tmp_path / "made").exists()
+
+
+def test_a_question_that_is_answered_elsewhere_is_taken_away(agent, api, tmp_path):
+    api.script(reply(tool("file_write", path="made", content="x")), "All done.")
+    with Terminal(env_of(agent), "chat", "--dir", str(tmp_path), "Go") as terminal:
+        terminal.wait_for("[n] no")
+        agent.answer_approvals("once")
+        agent.call("session/watch", session=agent.call("session/list")["sessions"][0]["id"])
+        agent.event("ended")
+        assert terminal.finish() == 0
+    assert "answered elsewhere" in terminal.text and "All done." in terminal.text

@@ -93,7 +93,7 @@ def _check_tool_pairs(messages):
                 f"messages.{index}: tool_use ids {waiting} do not match tool_result ids {results}"
             )
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-        if seen.intersection(waiting):
+        if seen.intersection(waiting) or len(set(waiting)) < len(waiting):
             raise BadRequest(f"messages.{index}: tool_use ids must be unique")
         seen.update(waiting)
 

@@ -235,7 +235,7 @@ def _open_block(body, earlier, block):
     if isinstance(block, str):
         return {"type": "text", "text": ""}, {"type": "text", "text": ""}, []
     if block["type"] == "tool_use":
-        whole = {**block, "id": f"toolu_{uuid.uuid4().hex[:20]}"}
+        whole = {"id": f"toolu_{uuid.uuid4().hex[:20]}", **block}
         text = json.dumps(block["input"]) if block["input"] else ""
         text = block["input"] if isinstance(block["input"], str) else text
         halves = text[: len(text) // 2], text[len(text) // 2 :]

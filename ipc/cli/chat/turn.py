@@ -5,7 +5,7 @@ import select
 import signal
 from collections.abc import Iterator
 
-from retinue.ipc.cli import ask
+from retinue.ipc.cli import ask, output
 from retinue.ipc.cli.chat.view import View
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.client import Client
@@ -36,6 +36,8 @@ def follow(cli: Cli, view: View, session: str) -> None:
             turn.hear(event)
         while turn.id and (descriptor := client.poll()) is not None and not turn.ended:
             select.select([descriptor], [], [])
+    if turn.id and not turn.ended:
+        output.warn("The daemon went away before that turn had ended.")
 
 
 @contextlib.contextmanager
@@ -47,7 +49,7 @@ def _shown(client: Client, view: View) -> Iterator[TurnHandle]:
         if turn.cancelled:
             return "deny"
         with view.paused():
-            return ask.approval(request)
+            return ask.approval(request, lambda: client.while_open(request))
 
     def on_interrupt(*_: object) -> None:
         if turn.cancelled:

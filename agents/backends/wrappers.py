@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import time
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -17,14 +18,18 @@ from retinue.agents.core.models import (
     Request,
     Restart,
     Transient,
+    Usage,
 )
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 
 
 class Meter(Protocol):
-    async def check(self, model: ModelInfo) -> None:
-        """Raises if no more may be spent."""
+    def admit(self, model: ModelInfo, request: Request) -> AbstractAsyncContextManager[None]:
+        """Entered for one call, once the caps have room for it. Raises if they are reached."""
+
+    def owe(self, model: ModelInfo, usage: Usage) -> None:
+        """Count against the caps what a backend will only charge when its run ends."""
 
     async def record(self, model: ModelInfo, charge: Charge) -> None: ...
 
@@ -41,11 +46,14 @@ class Metered:
         return self.adapter.info
 
     async def respond(self, request: Request, listener: Listener) -> Reply:
-        await self.meter.check(self.info)
-        try:
-            return await self.adapter.respond(request, listener)
-        finally:
-            await self._record()
+        async with self.meter.admit(self.info, request):
+            try:
+                reply = await self.adapter.respond(request, listener)
+                if not self.adapter.charges:
+                    self.meter.owe(self.info, reply.usage)
+                return reply
+            finally:
+                await self._record()
 
     async def close(self) -> None:
         try:

@@ -39,12 +39,17 @@ def since(db: Db, start: datetime, zone: ZoneInfo) -> list[Row]:
     return _sum(db, zone, "at >= ?", _stamp(start))
 
 
+def between(db: Db, start: datetime, end: datetime, zone: ZoneInfo) -> list[Row]:
+    """With an end, so that what was spent while the clock ran ahead does not count for ever."""
+    return _sum(db, zone, "at >= ? AND at < ?", _stamp(start), _stamp(end))
+
+
 def of_run(db: Db, session: str | None, zone: ZoneInfo) -> list[Row]:
-    """What the owner says later in a run's session is not that run's cost."""
+    """What a run cost, which leaves out what the owner says later in its session."""
     return _sum(db, zone, "session = ? AND origin != 'chat'", session)
 
 
-def _sum(db: Db, zone: ZoneInfo, condition: str, value: str | None) -> list[Row]:
+def _sum(db: Db, zone: ZoneInfo, condition: str, *values: str | None) -> list[Row]:
     db.create_function(
         "day_of", 1, lambda at: datetime.fromisoformat(at).astimezone(zone).date().isoformat()
     )
@@ -54,7 +59,7 @@ def _sum(db: Db, zone: ZoneInfo, condition: str, value: str | None) -> list[Row]
             sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
         FROM usage WHERE {condition} GROUP BY day, origin, tier, model, cost IS NULL ORDER BY day
         """,
-        (value,),
+        values,
     )
     return [
         Row(day, origin, tier, model, calls, cost, Usage(*tokens))

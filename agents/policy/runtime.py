@@ -12,7 +12,9 @@ from retinue.agents.backends.pool import Backends, secret_names
 from retinue.agents.base.clock import Clock
 from retinue.agents.core.messages import Emit, Notice
 from retinue.agents.mcp.pool import McpServers
+from retinue.agents.policy.caps import Budget
 from retinue.agents.profile.home import Home
+from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.schema import BackendName, Settings
 
@@ -25,11 +27,12 @@ class Runtime:
         self.mcp = McpServers(self.supervisor)
         self._backends = Backends(self.supervisor, home.path)
         self._gates: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+        self._budgets: WeakValueDictionary[str, Budget] = WeakValueDictionary()
         self._writers: dict[asyncio.Event, Path] = {}  # writing or waiting; set when done
         self._advised = False
 
     def backend(self, settings: Settings, emit: Emit) -> Backend:
-        """The first use picks a backend and records it, so that it never changes unasked."""
+        """The backend. The first use picks one and records it, so that it never changes unasked."""
         name = self.backend_name(settings)
         if settings.model.backend is None:
             self.home.settings.edit({("model", "backend"): name})
@@ -57,7 +60,7 @@ class Runtime:
 
     @contextlib.asynccontextmanager
     async def writer_of(self, folder: Path) -> AsyncIterator[None]:
-        """Held while writing in a folder. Writers in it, above it or below it take turns."""
+        """The right to write in a folder. Writers in it, above it or below it take turns."""
         earlier = [
             done
             for done, other in self._writers.items()
@@ -71,6 +74,9 @@ class Runtime:
         finally:
             del self._writers[mine]
             mine.set()
+
+    def budget_of(self, profile: Profile) -> Budget:
+        return self._budgets.setdefault(profile.name, Budget(self.clock))
 
     def gate(self, key: object, width: int) -> asyncio.Semaphore:
         return self._gates.setdefault((key, width), asyncio.Semaphore(width))

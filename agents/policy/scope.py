@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,16 +12,13 @@ from retinue.agents.backends.base import Backend, Charge
 from retinue.agents.backends.pool import DIALECTS
 from retinue.agents.backends.wrappers import DistinctCalls, Metered, Retrying
 from retinue.agents.core.messages import Emit
-from retinue.agents.core.models import Model, ModelInfo, Tier, Usage
+from retinue.agents.core.models import Model, ModelInfo, Request, Tier, Usage
 from retinue.agents.history import usage
 from retinue.agents.history.changes import Change
-from retinue.agents.policy import spending
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.profile.profile import Profile
-from retinue.agents.settings.schema import CapSettings, Settings
+from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
-
-_NO_CAPS = CapSettings()
 
 
 def require_confirmation(tier: Tier | None, confirmed: bool) -> None:
@@ -72,27 +70,23 @@ class Scope:
             await metered.close()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Meter:
     scope: Scope
     tier: Tier
 
-    async def check(self, model: ModelInfo) -> None:
-        profile, clock = self.scope.profile, self.scope.runtime.clock
-        settings = profile.settings.load()  # a new cap also stops what is running
-        if settings.caps != _NO_CAPS:
-            await profile.db.run(spending.check_caps, settings, model, clock.now())
+    def __post_init__(self) -> None:
+        self._budget = self.scope.runtime.budget_of(self.scope.profile)
+
+    def admit(self, model: ModelInfo, request: Request) -> AbstractAsyncContextManager[None]:
+        return self._budget.admit(self.scope.profile, model, request)
+
+    def owe(self, model: ModelInfo, usage: Usage) -> None:
+        self._budget.owed.setdefault(self, []).append((model, usage))
 
     async def record(self, model: ModelInfo, charge: Charge) -> None:
         scope, now = self.scope, self.scope.runtime.clock.now()
         scope.usage += charge.usage
-        await scope.profile.db.run_unsynced(
-            usage.record,
-            now,
-            scope.session,
-            scope.origin,
-            self.tier,
-            model.name,
-            charge.cost,
-            charge.usage,
-        )
+        row = now, scope.session, scope.origin, self.tier, model.name, charge.cost, charge.usage
+        await scope.profile.db.run_unsynced(usage.record, *row)
+        self._budget.owed.pop(self, None)

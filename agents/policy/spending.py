@@ -1,14 +1,12 @@
-"""What model calls cost, and the daily caps that are checked before each one."""
+"""What model calls cost."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from retinue.agents.core.models import ModelInfo, Usage
+from retinue.agents.core.models import Usage
 from retinue.agents.history import usage
-from retinue.agents.history.database import Db
 from retinue.agents.settings.schema import Settings
-from retinue.ipc.wire import RetinueError
 
 
 @dataclass(frozen=True)
@@ -18,10 +16,13 @@ class Spent:
 
 
 def price(row: usage.Row, settings: Settings) -> float | None:
-    """Worked out when asked, so that a price which is set later covers earlier calls too."""
-    if row.cost is not None or (rates := settings.prices.get(row.model)) is None:
-        return row.cost
-    tokens = row.usage
+    """A row's cost, worked out when asked, so that a price set later covers earlier calls too."""
+    return price_of(row.model, row.usage, settings) if row.cost is None else row.cost
+
+
+def price_of(model: str, tokens: Usage, settings: Settings) -> float | None:
+    if (rates := settings.prices.get(model)) is None:
+        return None
     cache_read = rates.input / 10 if rates.cache_read is None else rates.cache_read
     cache_write = rates.input * 1.25 if rates.cache_write is None else rates.cache_write
     return (
@@ -47,28 +48,3 @@ def of_rows(rows: Iterable[usage.Row], settings: Settings) -> Spent:
 def midnight(now: datetime, settings: Settings, days_ago: int = 0) -> datetime:
     day = now.astimezone(settings.zone).date() - timedelta(days_ago)
     return datetime.combine(day, time.min, settings.zone)
-
-
-def check_caps(db: Db, settings: Settings, model: ModelInfo, now: datetime) -> None:
-    caps, today = settings.caps, usage.since(db, midnight(now, settings), settings.zone)
-    tokens = sum(row.usage.total for row in today)
-    if caps.daily_tokens is not None and tokens >= caps.daily_tokens:
-        raise _reached(f"{tokens:,} tokens", "daily_tokens")
-    if caps.daily_cost is None or model.free:
-        return
-    if not model.priced and model.name not in settings.prices:
-        raise RetinueError(
-            "budget",
-            f"caps.daily_cost cannot be kept, because the price of {model.name} is unknown. "
-            f'Set it under [prices."{model.name}"] in config.toml.',
-        )
-    if (cost := sum(price(row, settings) or 0 for row in today)) >= caps.daily_cost:
-        raise _reached(f"{cost:.2f}", "daily_cost")
-
-
-def _reached(spent: str, cap: str) -> RetinueError:
-    return RetinueError(
-        "budget",
-        f"This agent has spent {spent} today, which reaches caps.{cap}. "
-        "Wait until midnight, or raise that setting.",
-    )

@@ -4,13 +4,13 @@ import argparse
 import shutil
 import sys
 
-from tests.bench import footprint, growth, prompts, search, streams, turns
-from tests.bench.figures import HEADER, Target
+from tests.bench import footprint, growth, prompts, search, streams, turns, years
+from tests.bench.figures import HEADER, Figure, Target
 from tests.bench.rig import scratch_home
 
 IMPORTS = "importing aiosqlite, pydantic-settings and watchfiles"
 
-# Each function gets a new home, whose daemon has not started, and returns a Figure.
+# Each function gets a new home, whose daemon has not started, and returns a Figure for each target.
 MEASURES = {
     "one-shot": (
         turns.one_shot,
@@ -76,6 +76,14 @@ MEASURES = {
         )
         for use in (growth.sessions, growth.messages, growth.notes, growth.files, growth.length)
     },
+    "years": (
+        years.decade,
+        Target("The database after ten years", "MB", 11, "after one"),
+        *(
+            Target(f"`retinue {name}` after ten years", "ms", 2, "on a fresh agent")
+            for name in years.COMMANDS
+        ),
+    ),
 }
 
 
@@ -88,14 +96,15 @@ def main():
     print(HEADER)
     all_met = True
     for name in names:
-        measure, target = MEASURES[name]
+        measure, *targets = MEASURES[name]
         if measure is growth.beside_ripgrep and not shutil.which("rg"):
-            print(f"| {target.what} | not run: ripgrep is not installed | | | | |")
+            print(f"| {targets[0].what} | not run: ripgrep is not installed | | | | |")
             continue
         with scratch_home() as home:
-            figure = measure(home)
-        print(target.row(figure), flush=True)
-        all_met &= target.is_met(figure)
+            figures = [measured] if isinstance(measured := measure(home), Figure) else measured
+            for target, figure in zip(targets, figures, strict=True):
+                print(target.row(figure), flush=True)
+                all_met &= target.is_met(figure)
     return 0 if all_met else 1
 
 

@@ -31,6 +31,7 @@ def run(home, program, *args):
     return subprocess.check_output(
         [Path(sys.executable).with_name(program), *args],
         stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
         env=home.env,
         cwd=home.user,
         text=True,

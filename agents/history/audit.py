@@ -39,12 +39,12 @@ async def recording(
     await database.run(_end, id, entry.outcome)
 
 
-def newest(db: Db, session: str | None, limit: int, skip: int = 0) -> list[Entry]:
+def newest(db: Db, session: str | None, limit: int) -> list[Entry]:
     where = "" if session is None else "WHERE session = :session"
     rows = db.execute(
         f"SELECT at, session, kind, name, detail, outcome FROM audit {where}"
-        " ORDER BY id DESC LIMIT :limit OFFSET :skip",
-        {"session": session, "limit": limit, "skip": skip},
+        " ORDER BY id DESC LIMIT :limit",
+        {"session": session, "limit": limit},
     )
     return [Entry(**row) for row in rows]
 

@@ -196,10 +196,11 @@ MIGRATIONS = (
     CREATE TABLE texts (                           -- see texts.py
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         hash BLOB NOT NULL UNIQUE,
-        uses INTEGER NOT NULL,
         parts TEXT,                                -- the ids of the texts that it is made of
         data BLOB                                  -- or else itself
     );
+    -- Apart, because changing a number can make SQLite write all of its row again.
+    CREATE TABLE text_uses (id INTEGER PRIMARY KEY, uses INTEGER NOT NULL);
     CREATE TABLE images (name TEXT PRIMARY KEY, uses INTEGER NOT NULL) WITHOUT ROWID;
 
     -- What tasks said is searched apart, and each wording once, so that it drowns nothing.
@@ -217,6 +218,8 @@ MIGRATIONS = (
     ALTER TABLE files ADD stamp TEXT;              -- while this holds, the file need not be read
     CREATE INDEX conversations_by_use ON sessions (updated) WHERE origin != 'task';
     CREATE INDEX audit_by_session ON audit (session);
+    CREATE INDEX changes_by_session ON changes (session) WHERE session IS NOT NULL;
+    CREATE INDEX notifications_by_session ON notifications (session);
 
     CREATE TABLE chores (name TEXT PRIMARY KEY, position INTEGER NOT NULL);  -- what is yet to do
     INSERT INTO chores SELECT column1, 0

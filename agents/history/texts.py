@@ -61,8 +61,7 @@ def in_byte_cells(cells: Iterable[Cell]) -> list[int]:
 
 
 def keep(db: Db, data: bytes, in_pieces: bool = False) -> int:
-    id = _intern(db, data, in_pieces)
-    db.execute("UPDATE texts SET uses = uses + 1 WHERE id = ?", (id,))
+    _use(db, [id := _intern(db, data, in_pieces)])
     return id
 
 
@@ -79,24 +78,23 @@ def read(db: Db, id: int) -> bytes:
 
 def drop(db: Db, ids: Iterable[int]) -> None:
     for id in ids:
-        row = db.execute("SELECT uses, parts FROM texts WHERE id = ?", (id,)).fetchone()
-        if row and row["uses"] > 1:
-            db.execute("UPDATE texts SET uses = uses - 1 WHERE id = ?", (id,))
-        elif row:
+        db.execute("UPDATE text_uses SET uses = uses - 1 WHERE id = ?", (id,))
+        if db.execute("DELETE FROM text_uses WHERE id = ? AND uses < 1", (id,)).rowcount:
+            row = db.execute("SELECT parts FROM texts WHERE id = ?", (id,)).fetchone()
             db.execute("DELETE FROM texts WHERE id = ?", (id,))
-            drop(db, json.loads(row["parts"] or "[]"))
+            drop(db, json.loads((row and row["parts"]) or "[]"))
 
 
 def recount(db: Db, used: Counter[int]) -> None:
     """Set each count afresh from the uses in other tables, and delete what has none."""
-    rows = db.execute("SELECT id, uses, parts FROM texts ORDER BY id DESC")  # wholes before parts
-    for id, uses, parts in rows.fetchall():
-        if not used[id]:
+    db.execute("DELETE FROM text_uses")
+    rows = db.execute("SELECT id, parts FROM texts ORDER BY id DESC")  # wholes before their parts
+    for id, parts in rows.fetchall():
+        if used[id]:
+            db.execute("INSERT INTO text_uses VALUES (?, ?)", (id, used[id]))
+            used.update(json.loads(parts or "[]"))
+        else:
             db.execute("DELETE FROM texts WHERE id = ?", (id,))
-            continue
-        used.update(json.loads(parts or "[]"))
-        if uses != used[id]:
-            db.execute("UPDATE texts SET uses = ? WHERE id = ?", (used[id], id))
 
 
 def digest(data: bytes, kind: bytes = b"") -> bytes:
@@ -109,8 +107,7 @@ def _intern(db: Db, data: bytes, in_pieces: bool) -> int:
     pieces = list(_pieces(data)) if in_pieces else [data]
     if len(pieces) == 1:
         return (
-            db.execute("INSERT INTO texts VALUES (NULL, ?, 0, NULL, ?)", (hash, data)).lastrowid
-            or 0
+            db.execute("INSERT INTO texts VALUES (NULL, ?, NULL, ?)", (hash, data)).lastrowid or 0
         )
     ids = [_intern(db, piece, False) for piece in pieces]
     while len(ids) > 2 * _FAN_OUT:  # or a long file's list of pieces would outweigh its edit
@@ -123,11 +120,14 @@ def _group(db: Db, ids: list[int]) -> int:
 
 
 def _join(db: Db, hash: bytes, ids: list[int]) -> int:
-    db.executemany("UPDATE texts SET uses = uses + 1 WHERE id = ?", zip(ids))
+    _use(db, ids)
     parts = json.dumps(ids, separators=(",", ":"))
-    return (
-        db.execute("INSERT INTO texts VALUES (NULL, ?, 0, ?, NULL)", (hash, parts)).lastrowid or 0
-    )
+    return db.execute("INSERT INTO texts VALUES (NULL, ?, ?, NULL)", (hash, parts)).lastrowid or 0
+
+
+def _use(db: Db, ids: list[int]) -> None:
+    query = "INSERT INTO text_uses VALUES (?, 1) ON CONFLICT (id) DO UPDATE SET uses = uses + 1"
+    db.executemany(query, zip(ids))
 
 
 def _find(db: Db, hash: bytes) -> int | None:

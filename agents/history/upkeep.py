@@ -1,5 +1,6 @@
 """Keeping a database as small as what it holds."""
 
+import contextlib
 import logging
 import sqlite3
 from collections import Counter
@@ -67,7 +68,9 @@ def shrink_old_rows(db: Db) -> None:
     except (sqlite3.DatabaseError, RetinueError) as error:
         db.rollback()
         log.warning("a database stays larger than it need be, for now: %s", error)
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # what the attempt took, it gives back
+        with contextlib.suppress(sqlite3.DatabaseError):  # what the attempt took, it gives back
+            images.sweep(db)
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _in_batches(
@@ -77,6 +80,7 @@ def _in_batches(
         f"SELECT rowid AS position, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_BATCH}"
     )
     while True:
+        db.execute("PRAGMA wal_checkpoint")  # so that each batch uses the log's room again
         with db:
             db.execute("BEGIN IMMEDIATE")  # another process may be at the same rows
             if not (rows := db.execute(query, (position,)).fetchall()):
@@ -86,7 +90,6 @@ def _in_batches(
                 shrink(db, row)
             position = rows[-1]["position"]
             db.execute("UPDATE chores SET position = ? WHERE name = ?", (position, table))
-        db.execute("PRAGMA wal_checkpoint")  # so that the next batch uses the log's room again
 
 
 def _shrink_cells(table: str, db: Db, row: sqlite3.Row) -> None:

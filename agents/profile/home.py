@@ -16,6 +16,8 @@ from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
 
 _STAGING = ".staging-"
+# Dotted, so that a line which the owner appends does not land in a table.
+_NEW_CONFIG = "prune.enabled = true  # drop old quiet task runs, and old audit entries\n"
 _GITIGNORE = """\
 # Safe to keep in git: everything but secrets, databases and what a running daemon writes.
 secrets.env
@@ -61,6 +63,8 @@ class Home:
         if not self.agents.is_dir():
             disk.make_folder(self.agents)
             config.rewrite(self.path / ".gitignore", lambda text: text or _GITIGNORE)
+            with suppress(RetinueError):  # if it is not ours to write, `doctor` offers these
+                config.rewrite(self.settings.file, lambda text: text or _NEW_CONFIG)
 
     def secrets(self, *wanted: str) -> dict[str, str]:
         """The secrets that are set: in the environment, else as systemd credentials, else saved."""

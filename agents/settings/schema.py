@@ -222,6 +222,15 @@ class CapSettings(Table):
     """What one agent may spend in a day, in the currency of `prices`."""
 
 
+class PruneSettings(Table):
+    enabled: bool = False
+    """Whether to prune once a day, unasked. A new home's `config.toml` turns it on."""
+    quiet_days: float = Field(14, ge=0, le=36_500)
+    """How long a task's run is kept that had nothing to report."""
+    audit_days: float = Field(90, ge=0, le=36_500)
+    """How long an entry of the audit is kept."""
+
+
 class Price(Table):
     input: float = Field(ge=0)
     """The price of a million input tokens of the model NAME."""
@@ -246,6 +255,7 @@ class Settings(Table):
     notifications: NotificationSettings = NotificationSettings()
     telegram: TelegramSettings = TelegramSettings()
     caps: CapSettings = CapSettings()
+    prune: PruneSettings = PruneSettings()
     prices: dict[str, Price] = {}
     knowledge: dict[Name, KnowledgeBase] = {}
     mcp: dict[Name, McpServer] = {}

@@ -12,7 +12,7 @@ from retinue.ipc.wire import RetinueError
 async def list_all(call: Call, params: api.ListChanges) -> api.Changes:
     async with call.profile(params) as profile:
         await profile.db.run(profile.files.notice)
-        found = await profile.db.run(changes.newest, params.status, params.limit)
+        found = await profile.db.run(changes.newest, params.status, params.limit, params.skip)
         return api.Changes(changes=[located(profile, change) for change in found])
 
 

@@ -24,7 +24,7 @@ async def create(call: Call, params: Params) -> api.Session:
 @serves(api.LIST)
 async def list_all(call: Call, params: api.ListSessions) -> api.Sessions:
     async with call.profile(params) as profile:
-        found = await profile.db.run(sessions.recent, params.all, params.limit)
+        found = await profile.db.run(sessions.recent, params.all, params.limit, params.skip)
     return api.Sessions.model_validate({"sessions": found})
 
 

@@ -11,6 +11,7 @@ from retinue.daemon.methods import (  # noqa: F401 (importing registers their ha
     kb,
     memory,
     model,
+    prune,
     pulse,
     session,
     task,

@@ -30,6 +30,7 @@ NOUNS = (
     "inbox",
     "usage",
     "audit",
+    "prune",
     "model",
     "prompt",
     "import",

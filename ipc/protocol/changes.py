@@ -28,6 +28,7 @@ class Change(Shape):
 class ListChanges(Params):
     status: Status | None = None
     limit: Number | None = None
+    skip: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
 class Changes(Shape):
@@ -73,6 +74,18 @@ class Audit(Shape):
     """Newest first."""
 
 
+class Prune(Params):
+    days: Annotated[float, Field(ge=0, le=36_500)] | None = None
+    """How much to keep, in place of `prune.quiet_days` and `prune.audit_days`."""
+    dry_run: bool = False
+
+
+class Pruned(Shape):
+    runs: int
+    audit: int
+    freed_bytes: int
+
+
 LIST = Method("changes/list", ListChanges, Changes, "List changes, hand edits included.")
 SHOW = Method("changes/show", OneChange, ChangeDetails, "A change and its diff.")
 APPROVE = Method(
@@ -91,3 +104,4 @@ UNDO = Method(
     "or `conflicted`; with `id`, a conflict is an error.",
 )
 AUDIT = Method("audit/list", ListAudit, Audit, "Tool calls, approvals and sandboxed runs.")
+PRUNE = Method("history/prune", Prune, Pruned, "Delete old quiet runs and old audit entries.")

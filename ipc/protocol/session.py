@@ -26,6 +26,7 @@ class ListSessions(Params):
     all: bool = False
     """Include the sessions that tasks started."""
     limit: Annotated[int, Field(gt=0, lt=2**63)] | None = None
+    skip: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
 
 class Sessions(Shape):

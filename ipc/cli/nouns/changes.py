@@ -1,5 +1,5 @@
 from retinue.ipc import places
-from retinue.ipc.cli import output
+from retinue.ipc.cli import output, paging
 from retinue.ipc.cli.chat import review
 from retinue.ipc.cli.command import Commands, arg, count, flag, one_of
 from retinue.ipc.cli.context import Cli
@@ -12,12 +12,16 @@ _STATUSES = ("proposed", "applied", "rejected", "undone", "conflicted")
 
 @commands.verb(
     arg("--status", choices=_STATUSES, help="only these"),
-    arg("--limit", type=count, metavar="N", help="only the latest N"),
+    *paging.OPTIONS,
     default=True,
 )
-def list_(cli: Cli, status: str | None = None, limit: int | None = None) -> None:
+def list_(
+    cli: Cli, status: str | None = None, limit: int | None = None, page: int | None = None
+) -> None:
     """List the changes, newest first."""
-    cli.show(cli.call("changes/list", status=status, limit=limit), _table, "There are no changes.")
+    paging.show(
+        cli, "changes/list", {"status": status}, limit, page, _table, "There are no changes."
+    )
 
 
 @commands.verb(arg("id", type=count))

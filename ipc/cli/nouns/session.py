@@ -1,6 +1,6 @@
-from retinue.ipc.cli import output
+from retinue.ipc.cli import output, paging
 from retinue.ipc.cli.chat import history
-from retinue.ipc.cli.command import Commands, arg, count, flag
+from retinue.ipc.cli.command import Commands, arg, flag
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import Json
 
@@ -9,12 +9,14 @@ commands = Commands("Read, export and delete past conversations.")
 
 @commands.verb(
     flag("--all", help="include the sessions that tasks started"),
-    arg("--limit", type=count, metavar="N", help="only the latest N"),
+    *paging.OPTIONS,
     default=True,
 )
-def list_(cli: Cli, all: bool = False, limit: int | None = None) -> None:
+def list_(cli: Cli, all: bool = False, limit: int | None = None, page: int | None = None) -> None:
     """List the sessions, most recently used first."""
-    cli.show(cli.call("session/list", all=all, limit=limit), _table, "There are no sessions yet.")
+    paging.show(
+        cli, "session/list", {"all": all}, limit, page, _table, "There are no sessions yet."
+    )
 
 
 @commands.verb(arg("id"))

@@ -1,22 +1,24 @@
-"""Readers of identity, roles, memory and skills."""
+"""Readers of identity, roles, memory and notes."""
 
 import re
-import stat
 from pathlib import Path
 
-from retinue.agents.base import disk
 from retinue.agents.base.names import identity_name
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft
-from retinue.agents.imports.masking import mask
-from retinue.agents.imports.report import CREDENTIALS
-from retinue.agents.imports.source import is_settings
-from retinue.agents.profile.targets import DEFAULT_ROLE, MEMORY
-from retinue.ipc.credentials import holds_private_key
-from retinue.ipc.wire import RetinueError
+from retinue.agents.imports.report import DAMAGED, EMPTY
+from retinue.agents.profile.targets import DEFAULT_ROLE, MEMORY, is_identity
+
+OTHER_NOTES = "Other Markdown became notes, which are trusted like memory"
 
 DESTINATIONS = {"memory.md": MEMORY, "tools.md": "identity/AGENTS.md"}
 """Besides the identity files, whose names are the same here."""
+
+_START_UP = (
+    "boot.md",
+    "bootstrap.md",
+)  # orders for OpenClaw's own start, which no note should give
+_NOT_NOTES = {".git", "pyvenv.cfg", "SOUL.md", "SKILL.md"}
 
 
 def destination(name: str) -> str | None:
@@ -31,7 +33,7 @@ def document(draft: Draft, file: Path) -> None:
 def entries(draft: Draft, file: Path) -> None:
     """Read a document whose entries are parted by `§` lines."""
     text = re.sub(r"(?m)^[ \t]*§[ \t]*$", "", draft.source.text(file))
-    draft.write(destination(file.name) or f"memory/{file.name}", text, draft.source.label(file))
+    _write(draft, file, destination(file.name) or f"memory/{file.name}", text)
 
 
 def notes(draft: Draft, folder: Path) -> None:
@@ -40,6 +42,35 @@ def notes(draft: Draft, folder: Path) -> None:
     for file in draft.source.find(folder, "**/[!.]*.md"):
         with draft.source.report.attempt(draft.source.label(file)):
             _copy(draft, file, note_path(str(file.relative_to(base))))
+
+
+def other_notes(draft: Draft, workspace: Path, done: set[Path]) -> None:
+    """Read the Markdown outside what is `done`, except in a checkout, a skill or another agent."""
+    source = draft.source
+    for file in source.find(workspace, "**/[!.]*.md"):
+        name = file.relative_to(workspace)
+        folders = [workspace / parent for parent in name.parents[:-1]]
+        if done & {file, *folders} or str(name).lower() in _START_UP:
+            continue
+        if any(_is_apart(draft, folder) for folder in folders):
+            continue
+        with source.report.attempt(source.label(file)):
+            _copy(draft, file, note_path(str(name)))
+            source.report.notes.add(OTHER_NOTES, source.label(file))
+
+
+def _is_apart(draft: Draft, folder: Path) -> bool:
+    return folder in draft.site.neighbours or draft.source.holds(folder, _NOT_NOTES)
+
+
+def signposts(draft: Draft) -> None:
+    """Where imported text names a file that is something else here, leave a note that says so."""
+    texts = [data for path, data in draft.files.items() if path.lower().endswith((".md", ".toml"))]
+    for name, place in draft.moved.items():
+        path = note_path(name)
+        if path not in draft.files and any(name.encode() in text for text in texts):
+            with draft.source.report.attempt(name):
+                draft.write(path, f"{name} is now {place}.\n", name)
 
 
 def note_path(name: str) -> str:
@@ -54,12 +85,16 @@ def note_path(name: str) -> str:
 
 def summaries(draft: Draft, file: Path) -> None:
     """Read a log of what earlier conversations came to."""
-    text = "".join(
-        f"## {records.text(line, 'timestamp')}\n\n{records.text(line, 'content')}\n\n"
-        for line in records.lines(draft.source, file)
-    )
-    if text:
-        draft.write("memory/history.md", text, draft.source.label(file))
+    label, sections = draft.source.label(file), []
+    for line in records.lines(draft.source, file):
+        if content := records.text(line, "content"):
+            sections.append(f"## {records.text(line, 'timestamp')}\n\n{content}\n\n")
+        else:
+            draft.source.report.left.add(DAMAGED, f"{label}: a line has no `content`")
+    if sections:
+        _write(draft, file, "memory/history.md", "".join(sections))
+    else:
+        draft.source.report.left.add(EMPTY, label)
 
 
 def role(draft: Draft, file: Path) -> None:
@@ -68,48 +103,19 @@ def role(draft: Draft, file: Path) -> None:
     draft.roles.append(name)
 
 
-def skills(draft: Draft, folder: Path) -> None:
-    """Read each folder with a `SKILL.md`, however deep among categories it lies."""
-    source, found = draft.source, set[Path]()
-    for file in source.find(folder, "**/SKILL.md"):
-        if not found.isdisjoint(file.parents):  # an example inside another skill
-            continue
-        found.add(file.parent)
-        if file.parent.name in draft.skills:
-            source.take(file.parent)
-            source.report.left.add("Skills with the name of another", source.label(file.parent))
-            continue
-        with source.report.attempt(source.label(file)):
-            _skill(draft, file)
-
-
-def _skill(draft: Draft, main: Path) -> None:
-    source, text = draft.source, draft.source.text(main)
-    name = draft.new_name("skill", main.parent.name, draft.skills)
-    draft.write(f"skills/{name}/SKILL.md", text, source.label(main))
-    draft.skills.append(name)
-    for file in source.find(main.parent, "**/*"):
-        if file != main and not is_settings(file.name):
-            with source.report.attempt(source.label(file)):
-                _attachment(draft, file, f"skills/{name}/{file.relative_to(main.parent)}")
-
-
-def _attachment(draft: Draft, file: Path, path: str) -> None:
-    """Copy a skill's script or image byte for byte, unless it holds a key."""
-    data, label = draft.source.read(file), draft.source.label(file)
-    try:
-        saved = disk.document(data, "it")
-    except RetinueError:
-        if holds_private_key(data) or mask(raw := data.decode("latin-1")) != raw:
-            draft.source.report.left.add(CREDENTIALS, label)
-            return
-    else:
-        if (text := draft.clean(saved.text, label)) != saved.text:
-            data = saved.encode(text)
-    draft.files[path] = data
-    if file.lstat().st_mode & stat.S_IXUSR:
-        draft.executables.add(path)
-
-
 def _copy(draft: Draft, file: Path, path: str) -> None:
-    draft.write(path, draft.source.text(file), draft.source.label(file))
+    _write(draft, file, path, draft.source.text(file))
+
+
+def _write(draft: Draft, file: Path, path: str, text: str) -> None:
+    draft.write(path, text, draft.source.label(file))
+    if draft.site.folder and file.is_relative_to(draft.site.folder):
+        note_move(draft, str(file.relative_to(draft.site.folder)), path)
+
+
+def note_move(draft: Draft, name: str, path: str) -> None:
+    """Remember where a file went, unless its old name still leads the memory tools to it."""
+    name = name.removeprefix("memory/")
+    is_same = is_identity(path) and (identity_name(name) or name.startswith("roles/"))
+    if not is_same and note_path(name) != path:
+        draft.moved[name] = f"in {path}"

@@ -11,6 +11,7 @@ from retinue.agents.base import disk, names
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
 from retinue.agents.imports.masking import mask, storable
+from retinue.agents.imports.preferences import Preferences
 from retinue.agents.imports.source import SourceHome
 from retinue.agents.settings.schema import KnowledgeBase
 
@@ -29,6 +30,9 @@ class SourceProfile:
     """Its user and agent, as they are named in records that several profiles share."""
     keys: tuple[tuple[str, str], ...] = ()
     """Those of all the profiles that share them, the default one first."""
+    preferences: Preferences = field(default_factory=Preferences)
+    neighbours: frozenset[Path | None] = frozenset()
+    """The folders of all the profiles, since one may lie inside another."""
 
     def owns(self, record: object) -> bool:
         """Whether a record is ours. With no known agent it is its user's, else the default's."""
@@ -61,6 +65,11 @@ class Draft:
     """Of transcripts that are yet to be read, by their ids."""
     knowledge_names: dict[str, str] = field(default_factory=dict)
     """From what schedules call a knowledge base to its name here."""
+    skill_origins: dict[str, str] = field(default_factory=dict)
+    """From the name that a skill declares to where it came from."""
+    moved: dict[str, str] = field(default_factory=dict)
+    """From a file's old name to words for where it is now."""
+    has_heartbeat: bool = False
 
     def find(self, pattern: str) -> list[Path]:
         """Match a pattern from the profile's folder, or from the home if it starts with `/`."""

@@ -10,6 +10,7 @@ from retinue.agents.base import disk, names
 from retinue.agents.base.screening import screen
 from retinue.agents.history import sessions
 from retinue.agents.history.migrations import migrate
+from retinue.agents.imports import documents, schedules
 from retinue.agents.imports.draft import RENAMED, Draft, SourceProfile, free_name
 from retinue.agents.imports.products import PRODUCTS, WORKSPACE, Product
 from retinue.agents.imports.report import ImportReport
@@ -124,6 +125,10 @@ def _fill(draft: Draft, product: Product) -> None:
                 done.add(path)
                 with draft.source.report.attempt(draft.source.label(path)):
                     reader(draft, path)
+    if product.has_workspace and draft.site.folder:
+        documents.other_notes(draft, draft.site.folder, done)
+    schedules.heartbeat_of_settings(draft)
+    documents.signposts(draft)
 
 
 def _note_prompt_limits(draft: Draft) -> None:

@@ -42,7 +42,7 @@ def database(draft: Draft, file: Path) -> None:
             for row in sorted(rows, key=lambda row: records.text(row, "path")):
                 path = records.text(row, "path").lstrip("/")
                 with report.attempt(origin := f"{path} in {label}"):
-                    _document(draft, file, path, records.text(row, "content"), origin)
+                    _document(draft, path, records.text(row, "content"), origin)
         with report.attempt(label):
             schedules.routines(draft, file, db)
         if records.has_table(db, "secrets"):
@@ -50,12 +50,14 @@ def database(draft: Draft, file: Path) -> None:
         _CONVERSATIONS.read(draft, file, db)
 
 
-def _document(draft: Draft, file: Path, path: str, content: str, origin: str) -> None:
+def _document(draft: Draft, path: str, content: str, origin: str) -> None:
     if is_credential_path(path):
         draft.source.report.left.add(CREDENTIALS, origin)
     elif path.upper() == "HEARTBEAT.MD":
-        schedules.checklist(draft, file, content)
+        schedules.checklist(draft, origin, content)
     else:
         # No hidden names, which a search of notes would pass over.
         name = "/".join(part.lstrip(".") for part in path.removeprefix("memory/").split("/"))
-        draft.write(documents.destination(path) or documents.note_path(name), content, origin)
+        here = documents.destination(path) or documents.note_path(name)
+        draft.write(here, content, origin)
+        documents.note_move(draft, path, here)

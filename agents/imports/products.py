@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retinue.agents.base.names import IDENTITY_FILES
-from retinue.agents.imports import documents, ironclaw, knowledge, schedules, sites, transcripts
+from retinue.agents.imports import (
+    documents,
+    ironclaw,
+    knowledge,
+    schedules,
+    sites,
+    skills,
+    transcripts,
+)
 from retinue.agents.imports.draft import Draft, SourceProfile
 from retinue.agents.imports.source import SourceHome
 from retinue.agents.imports.transcripts import Tables
@@ -23,6 +31,8 @@ class Product:
     """Any one of these. One with several patterns needs them all."""
     sites: Callable[[SourceHome, str], list[SourceProfile]]
     readers: Mapping[str, Reader]
+    has_workspace: bool = False
+    """Whether a profile's folder is where its agent wrote, so that any Markdown there is a note."""
 
     def is_in(self, source: SourceHome) -> bool:
         return any(all(source.has(part) for part in sign.split()) for sign in self.signs)
@@ -32,8 +42,9 @@ _WORKSPACE: dict[str, Reader] = {
     **dict.fromkeys((*IDENTITY_FILES, "TOOLS.md", "MEMORY.md"), documents.document),
     "memory/": documents.notes,
     "daily/": documents.notes,
+    "notes/": documents.notes,
     "roles/*/SOUL.md": documents.role,
-    "skills/": documents.skills,
+    "skills/": skills.read,
     "HEARTBEAT.md": schedules.heartbeat,
 }
 _NANOBOT_WORKSPACE: dict[str, Reader] = {
@@ -52,7 +63,7 @@ PRODUCTS = (
             "identity/*.md": documents.document,
             "memory/": documents.notes,
             "journal/": documents.notes,
-            "skills/": documents.skills,
+            "skills/": skills.read,
             "knowledge_bases/registry.yaml": knowledge.registry,
             "adjutant.yaml": schedules.jobs,
         },
@@ -61,16 +72,22 @@ PRODUCTS = (
         "IronClaw",
         (ironclaw.DATABASE,),
         ironclaw.sites,
-        {f"/{ironclaw.DATABASE}": ironclaw.database, **_WORKSPACE, "/skills/": documents.skills},
+        {f"/{ironclaw.DATABASE}": ironclaw.database, **_WORKSPACE, "/skills/": skills.read},
     ),
     Product(
         "OpenClaw",
-        ("openclaw.json", "state/openclaw.sqlite", "workspace/IDENTITY.md"),
+        (
+            *sites.OPENCLAW_SETTINGS,
+            "state/openclaw.sqlite",
+            "workspace/IDENTITY.md",
+            "workspace-main/SOUL.md",
+        ),
         sites.openclaw,
         {
             **_WORKSPACE,
-            ".agents/skills/": documents.skills,
-            "/skills/": documents.skills,
+            ".agents/skills/": skills.read,
+            "/skills/": skills.read,
+            "/agents/{name}/agent/workshop-skills/": skills.read,
             "/agents/{name}/agent/openclaw-agent.sqlite": Tables(
                 "session_windows", "transcript_events", order="session_id, seq"
             ),
@@ -81,6 +98,7 @@ PRODUCTS = (
             "/state/openclaw.sqlite": schedules.job_table,
             "/cron/jobs.json": schedules.jobs,
         },
+        has_workspace=True,
     ),
     Product(
         "nanobot",
@@ -91,6 +109,7 @@ PRODUCTS = (
             "/sessions/**/*.jsonl": transcripts.log,
             "/cron/": schedules.jobs_with_actions,
         },
+        has_workspace=True,
     ),
     Product("Anyy", ("roles/*/SOUL.md",), sites.single, _WORKSPACE),
     Product(
@@ -122,8 +141,8 @@ PRODUCTS = (
             "identity.md": documents.document,
             "memory.md": documents.document,
             "/memory.md": documents.document,
-            "skills/": documents.skills,
-            "/skills/": documents.skills,
+            "skills/": skills.read,
+            "/skills/": skills.read,
             "sessions/sessions.db": Tables("sessions", "turns", order="rowid"),
             "sessions/index.json": transcripts.index,
             "sessions/*.jsonl": transcripts.log,
@@ -136,5 +155,6 @@ WORKSPACE = Product(
     ("SOUL.md", "soul.md", "IDENTITY.md", "USER.md", "MEMORY.md"),
     sites.workspace,
     _NANOBOT_WORKSPACE,
+    has_workspace=True,
 )
 """A folder of the files that most of them share, such as one workspace alone."""

@@ -122,7 +122,7 @@ def has_table(db: sqlite3.Connection, table: str) -> bool:
 
 def rows(
     db: sqlite3.Connection, table: str, order: str = "NULL", required: bool = False
-) -> Iterator[object]:
+) -> Iterator[dict[str, object]]:
     """Every column of every row, so that a release may add or lack some."""
     if not has_table(db, table):
         if required:

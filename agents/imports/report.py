@@ -11,6 +11,8 @@ CREDENTIALS = "Credentials"
 SETTINGS = "Settings, such as models, channels and MCP servers"
 LINKS = "Links and special files, which are never opened"
 DAMAGED = "Could not be read"
+EMPTY = "Nothing to import was found in"
+TABLES = "Other tables of databases"
 UNUSED = "Retinue has no place for these"
 
 _DAMAGE = (RetinueError, OSError, ValueError, OverflowError, RecursionError, sqlite3.Error)
@@ -35,5 +37,5 @@ class ImportReport:
         try:
             yield
         except _DAMAGE as error:
-            cause = error.strerror if isinstance(error, OSError) else str(error)
+            cause = error.strerror if isinstance(error, OSError) else str(error).removesuffix(".")
             self.left.add(reason, f"{item}: {cause}")

@@ -8,8 +8,8 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Set
+from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
@@ -30,8 +30,9 @@ _CREDENTIAL = re.compile(
     r"|\.?(o?auth|pairing|secrets|mcp-tokens)|keys\.db|.*\.pem",
     re.IGNORECASE,
 )
-_SETTINGS = re.compile(r"(config|settings|openclaw|adjutant|mcp.*)\.(json5?|ya?ml|toml)(\..*)?")
-_HOLDS_NOTHING = re.compile(r".*\.lock|\.DS_Store")
+_SETTINGS = re.compile(
+    r"(config|settings|openclaw|clawdbot|moltbot|adjutant|mcp.*)\.(json5?|ya?ml|toml)(\..*)?"
+)
 
 
 class SourceHome:
@@ -42,6 +43,7 @@ class SourceHome:
         self._roots = [root]
         self._taken: set[Path] = set()
         self._searched: set[Path] = set()
+        self._unread_tables: dict[Path, set[str]] = {}
         self._listings: dict[Path, list[os.DirEntry[str]]] = {}
 
     def include(self, folder: Path) -> Path:
@@ -53,6 +55,9 @@ class SourceHome:
         """Whether anything matches. Here letter case counts, since it tells two products apart."""
         name = Path(pattern).name
         return any(fnmatchcase(path.name, name) for path in self.find(self.root, pattern))
+
+    def holds(self, folder: Path, names: Set[str]) -> bool:
+        return any(entry.name in names for entry in self._entries(folder))
 
     def label(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
@@ -82,6 +87,13 @@ class SourceHome:
             self._copy_database(file, Path(scratch))
             with closing(sqlite3.connect(Path(scratch, file.name))) as db:
                 db.text_factory = lambda data: data.decode(errors="replace")
+                unread = self._unread_tables.setdefault(file, _filled_tables(db))
+
+                def on_use(_action: int, table: str | None, *_: str | None) -> int:
+                    unread.discard(table or "")
+                    return sqlite3.SQLITE_OK
+
+                db.set_authorizer(on_use)
                 yield db
 
     def report_leftovers(self) -> None:
@@ -90,6 +102,9 @@ class SourceHome:
         entered = self._searched.union(*(path.parents for path in wanted))
         for root in dict.fromkeys(self._roots):
             self._report_in(root, entered)
+        for file, tables in self._unread_tables.items():
+            if names := ", ".join(sorted(tables)):
+                self.report.left.add(report.TABLES, f"{self.label(file)}: {names}")
 
     def _report_in(self, folder: Path, entered: set[Path]) -> None:
         for entry in self._entries(folder):
@@ -104,7 +119,7 @@ class SourceHome:
             return report.LINKS
         if is_settings(entry.name):  # even one that was read for its paths or schedules
             return report.SETTINGS
-        if Path(entry) in self._taken or _HOLDS_NOTHING.fullmatch(entry.name):
+        if Path(entry) in self._taken:
             return None
         if entry.is_dir() and not self._entries(Path(entry)):
             return None
@@ -154,6 +169,19 @@ class SourceHome:
 def is_settings(name: str) -> bool:
     """Whether it is a settings file, which is never copied: it may hold secrets of any shape."""
     return _SETTINGS.fullmatch(name) is not None
+
+
+def _filled_tables(db: sqlite3.Connection) -> set[str]:
+    """The tables that have rows, apart from SQLite's own and those of search indexes."""
+    pages = dict(db.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"))
+    derived = ("sqlite_", *(name for name, page in pages.items() if not page))
+    filled = {name for name in pages if not name.startswith(derived)}
+    for name in list(filled):
+        quoted = name.replace('"', '""')
+        with suppress(sqlite3.Error):  # a damaged one may have rows, and costs only itself
+            if not db.execute(f'SELECT 1 FROM "{quoted}" LIMIT 1').fetchone():
+                filled.remove(name)
+    return filled
 
 
 def _database_files(file: Path) -> dict[Path, tuple[int, int]]:

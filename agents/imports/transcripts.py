@@ -11,6 +11,7 @@ from retinue.agents.core.messages import Role
 from retinue.agents.history.sessions import Said
 from retinue.agents.imports import records
 from retinue.agents.imports.draft import Draft, DraftSession
+from retinue.agents.imports.report import EMPTY
 
 STEPS = "Tool calls, thinking, system messages and images in the transcripts of"
 
@@ -26,6 +27,8 @@ def log(draft: Draft, file: Path) -> None:
     lines = list(records.lines(draft.source, file))
     title = records.text(lines[0], "metadata.title") if lines else ""
     _add(draft, file, str(file), title or draft.titles.get(id, ""), lines)
+    if str(file) not in draft.transcripts:
+        draft.source.report.left.add(EMPTY, draft.source.label(file))
 
 
 def index(draft: Draft, file: Path) -> None:

@@ -1,7 +1,9 @@
 """The tools for an agent's own memory and identity."""
 
+import re
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt
@@ -24,6 +26,7 @@ MAX_HITS = 30
 HIT_CHARS = 1200
 PAGE_CHARS = 30_000
 MAX_NAMES = 50
+MAX_NAMESAKES = 5
 
 Target = Annotated[
     str,
@@ -100,7 +103,11 @@ class _Memory:
     _read_until: dict[tuple[str, str], int] = field(default_factory=dict)  # by path and content
 
     async def read(self, given: Read) -> str:
-        profile, path = self.scope.profile, await self._resolve(given.target)
+        profile = self.scope.profile
+        try:
+            path = await self._resolve(given.target)
+        except RetinueError as error:
+            raise _with_namesakes(error, given.target, profile.targets) from None
         if targets.is_identity(path):
             file = await profile.db.run(profile.identity.read, path)
             if file.problem:
@@ -109,7 +116,7 @@ class _Memory:
         else:
             content = await profile.db.run(profile.files.read, path)
             if content is None and path not in (targets.MEMORY, targets.SHARED):
-                raise _no_such_note(path, profile.targets)
+                raise _with_namesakes(_no_such_note(path, profile.targets), path, profile.targets)
             text = without_hidden(saved := content or "")
         start, end = given.offset, given.offset + PAGE_CHARS
         if start > len(text):
@@ -165,6 +172,11 @@ class _Memory:
             role = (await profile.db.run(sessions.get, scope.session)).role
             souls, _ = await profile.db.run(profile.identity.load, ("SOUL.md",), role)
             return souls["SOUL.md"].path
+        if day := re.fullmatch(r"memory/(\d{4}-\d\d-\d\d\.md)", path):
+            # Imported instructions name a day's note by where their product kept it.
+            notes = set(profile.targets.notes())
+            if path not in notes and (daily := f"memory/daily/{day[1]}") in notes:
+                return daily
         return path
 
     async def _check_nothing_withheld(self, path: str) -> None:
@@ -195,6 +207,21 @@ def _no_such_note(path: str, files: targets.Targets) -> RetinueError:
     nearest = ", ".join(get_close_matches(name, names, MAX_NAMES, cutoff=0)) or "none yet"
     more = f", and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
     return RetinueError("not_found", f"There is no such note as {name}. Notes: {nearest}{more}.")
+
+
+def _with_namesakes(error: RetinueError, target: str, files: targets.Targets) -> RetinueError:
+    """The error, with the files of the same name, since the one that is meant may have moved."""
+    named = PurePosixPath(target.lower())
+    same = [
+        path
+        for path in files.all()
+        if PurePosixPath(path.lower()).name in (named.name, f"{named.name}.md")
+        and path != targets.SHARED
+    ]
+    if not same:
+        return error
+    places = ", ".join(get_close_matches(target, same, MAX_NAMESAKES, cutoff=0))
+    return RetinueError(error.kind, f"{error} Your files of that name: {places}.")
 
 
 def _cite(hit: search.Hit, query: str) -> str:

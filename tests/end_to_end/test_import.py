@@ -2,6 +2,7 @@ import pytest
 
 from tests.support import foreign
 from tests.support.foreign import FACT, SAID, SOUL, put
+from tests.support.standin import reply, tool
 
 
 @pytest.fixture
@@ -48,3 +49,25 @@ def test_enabling_a_reflect_task_that_nobody_confirmed_asks_first(agent):
     agent.put("tasks/review.toml", 'cron = "0 0 29 2 *"\nreflect = true\nenabled = false\n')
     assert agent.fails("task/enable", name="review").kind == "confirm"
     assert agent.json("task", "enable", "review", "--yes")["enabled"]
+
+
+def test_the_paths_that_instructions_name_still_lead_somewhere(shared_home, name, api, tmp_path):
+    day, note = "memory/2026-01-02.md", "Swarm."
+    answers = {
+        day: note,
+        "notes/bees.md": FACT,
+        f"~/.openclaw/workspace/{day}": "memory/daily/2026-01-02.md",
+        "TOOLS.md": "identity/AGENTS.md",
+        "HEARTBEAT.md": "the task heartbeat",
+    }
+    files = {day: note, "notes/bees.md": FACT, "TOOLS.md": "Smoker.", "HEARTBEAT.md": "- Hives"}
+    put(tmp_path, files | {"SOUL.md": f"Read {', '.join(answers)}."})
+    shared_home.run("import", tmp_path, "--as", name)
+    client = shared_home.connect(name)
+    calls = [tool("memory_read", target=target) for target in answers]
+    api.script(*map(reply, calls), reply(tool("memory_write", target=day, content="Caught.")))
+    client.chat()
+    *read, saved = client.texts("tool_result")
+    for expected, result in zip(answers.values(), read, strict=True):
+        assert expected in result
+    assert saved == "Saved to memory/daily/2026-01-02.md."

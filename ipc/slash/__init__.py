@@ -14,9 +14,19 @@ from retinue.ipc.slash.markdown import escape
 from retinue.ipc.slash.talk import TIERS
 from retinue.ipc.wire import RetinueError
 
-__all__ = ["COMMANDS", "TIERS", "Call", "Conversation", "SlashCommand", "is_command", "run"]
+__all__ = [
+    "COMMANDS",
+    "ONLY_WORDS",
+    "TIERS",
+    "Call",
+    "Conversation",
+    "SlashCommand",
+    "is_command",
+    "run",
+]
 
 CONFIRM_SECONDS = 60
+ONLY_WORDS = "A command takes only your own words, so what came with it was left out."
 
 # The word must end there, so that "/etc/hosts is empty" is a message.
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
@@ -26,10 +36,22 @@ class SlashCommand(NamedTuple):
     usage: str
     summary: str
     run: Callable[[Call, Conversation, str], str]
+    takes_text: bool = False
+    """Otherwise it takes one word, or none if it has no `usage`."""
 
 
 def is_command(text: str) -> bool:
-    return _COMMAND.fullmatch(text.strip()) is not None
+    """Whether a text is a command with no more words than that takes.
+
+    So "/tmp is full" and "/new should return 201" are messages. A lone unknown word is a command,
+    most likely a mistyped one, and `run` says so.
+    """
+    if not (match := _COMMAND.fullmatch(text.strip())):
+        return False
+    words = (match[2] or "").split()
+    if not (command := COMMANDS.get(match[1].lower())):
+        return not words
+    return command.takes_text or len(words) <= (1 if command.usage else 0)
 
 
 def run(text: str, call: Call, chat: Conversation) -> str:
@@ -83,9 +105,13 @@ COMMANDS = {
     ),
     "agent": SlashCommand("[NAME]", "List the agents, or talk to another.", talk.agent),
     "model": SlashCommand("[TIER]", "Show the tiers, or set this agent's.", talk.model),
-    "kb": SlashCommand("[NAME QUESTION]", "List the knowledge bases, or ask one.", talk.kb),
+    "kb": SlashCommand(
+        "[NAME QUESTION]", "List the knowledge bases, or ask one.", talk.kb, takes_text=True
+    ),
     "memory": SlashCommand("", "Show what this agent remembers.", talk.memory),
-    "remember": SlashCommand("TEXT", "Add your own words to its memory.", talk.remember),
+    "remember": SlashCommand(
+        "TEXT", "Add your own words to its memory.", talk.remember, takes_text=True
+    ),
     "compact": SlashCommand("", "Send a summary in place of this session's history.", talk.compact),
     "inbox": SlashCommand("", "Show the latest notifications.", background.inbox),
     "pulse": SlashCommand("", "Ask the knowledge bases how things stand.", background.pulse),

@@ -82,6 +82,24 @@ def test_a_path_is_a_message_and_no_command(text):
     assert not slash.is_command(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["/tmp is full, what now?", "/new should return 201", "/pause\nis slow", "/model is a folder"],
+)
+def test_a_sentence_that_begins_like_a_command_is_a_message(text):
+    assert not slash.is_command(text)
+
+
+def test_an_argument_can_be_a_command_and_piped_text_never(agent, api):
+    done = agent.run("chat", "/remember tea", input="and cake")
+    assert (done.stdout, agent.text().strip()) == ("Remembered.\n", "tea")
+    assert "left out" in done.stderr
+    assert "--yes" in agent.run("chat", "/model expensive", status=1).stderr
+    assert not api.requests
+    agent.run("chat", input="/remember coffee")
+    assert (len(api.requests), agent.text().strip()) == (1, "tea")
+
+
 def test_one_key_accepts_the_changes_shown_and_no_older_one(agent, api):
     older, *shown = (tool("memory_write", content=fact) for fact in ("Old", "First", "Second"))
     api.script(reply(older), "ok", reply(*shown), "ok")

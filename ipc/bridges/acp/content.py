@@ -5,6 +5,7 @@ import mimetypes
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from urllib.parse import unquote
 
 from acp import schema
@@ -24,12 +25,43 @@ Block = (
 MAX_TEXT_BYTES = 200_000
 MAX_IMAGE_BYTES = 3_932_160  # The Messages API's 5 MiB, before base64.
 
+_MAX_MENTION = 300  # an address can hold a whole image
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LOCAL_FILE = re.compile(r"(?:file:(?://(?:localhost)?)?)?(/(?!/)[^?#]*)", re.IGNORECASE)
 
 
-def words(blocks: Sequence[Block]) -> str:
+def typed(blocks: Sequence[Block]) -> str:
     return "\n".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))
+
+
+def words(blocks: Sequence[Block]) -> str:
+    """The typed text, with each @-mention's name where it stood.
+
+    Editors also add files before or after the text. Those are told from a mention by the text's
+    edge, which is then that of a whole message.
+    """
+    runs = [list(run) for _, run in groupby(blocks, lambda block: block.type == "text")]
+    texts = [typed(run) for run in runs]
+    parts = []
+    for position, run in enumerate(runs):
+        before, after = "".join(texts[:position]), "".join(texts[position + 1 :])
+        if run[0].type == "text":
+            parts.append(texts[position])
+        elif (before and after) or before.endswith(" ") or after.startswith(tuple(" ,:'’")):
+            names = " ".join(map(_mention, run))
+            left, right = (" " * edge.isalnum() for edge in (before[-1:], after[:1]))
+            parts.append(f"{left}{names}{right}")
+    return "".join(parts)
+
+
+def _mention(block: Block) -> str:
+    """Its address, which its attachment is named by too."""
+    source = block.resource if isinstance(block, schema.EmbeddedResourceContentBlock) else block
+    uri = getattr(source, "uri", None) or block.type
+    address = unquote(uri.removeprefix("file://"))[:_MAX_MENTION]
+    if isinstance(block, schema.ResourceContentBlock) and block.name not in address:
+        return f"@{block.name} ({address})"
+    return f"@{address}"
 
 
 def attachments(blocks: Sequence[Block]) -> tuple[list[Json], list[str]]:
@@ -52,7 +84,7 @@ def _attachment(block: Block) -> Json:
         case schema.EmbeddedResourceContentBlock():
             return _embedded(block.resource)
         case schema.ResourceContentBlock():
-            return _linked(block.uri)
+            return _linked(block)
     raise RetinueError("invalid", "An agent takes text and images, but no audio.")
 
 
@@ -67,10 +99,15 @@ def _embedded(resource: schema.TextResourceContents | schema.BlobResourceContent
         raise RetinueError("invalid", f"The data of {name} is not base64.") from None
 
 
-def _linked(uri: str) -> Json:
-    name, path = _name(uri), _path(uri)
+def _linked(link: schema.ResourceContentBlock) -> Json:
+    name, path = _name(link.uri), _path(link.uri)
     if path is None or os.path.isdir(path):
-        return {"name": name, "text": f"A link to {name}. What it leads to is not attached."}
+        lines = [
+            f"A link to {name}. What it leads to is not attached.",
+            link.title,
+            link.description,
+        ]
+        return {"name": name, "text": "\n".join(filter(None, lines))}
     media_type = mimetypes.guess_type(path)[0] or ""
     if media_type in _IMAGES and os.path.isfile(path):
         return _packed(name, media_type, _read_image(path))

@@ -22,7 +22,11 @@ COMMAND = updates.command("changes", _USAGE, "Show the proposed changes, or deci
 
 
 def is_command(text: str) -> bool:
-    return text.lower().split()[:1] == ["/changes"]
+    """A sentence that only begins with the word is a message."""
+    match text.lower().split():
+        case ["/changes"] | ["/changes", _] | ["/changes", "approve" | "reject", *_]:
+            return True
+    return False
 
 
 async def command(text: str, agent: str, editor: Editor, daemon: AsyncClient) -> None:

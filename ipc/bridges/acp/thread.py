@@ -106,14 +106,16 @@ class Thread:
         await self._editor.flush()
 
     async def _answer(self, prompt: EditorPrompt, blocks: Sequence[Block]) -> schema.StopReason:
-        text = content.words(blocks)
+        text, typed = content.words(blocks), content.typed(blocks)
         if prompt.cancelled.is_set():
             return "cancelled"
-        if review.is_command(text):
-            await review.command(text, self._chat.agent, self._editor, self._daemon)
-            return "end_turn"
-        if slash.is_command(text):
-            await self._command(prompt, text)
+        if review.is_command(typed) or slash.is_command(typed):
+            if any(block.type != "text" for block in blocks):
+                self._editor.warn(slash.ONLY_WORDS)
+            if review.is_command(typed):
+                await review.command(typed, self._chat.agent, self._editor, self._daemon)
+            else:
+                await self._command(prompt, text if slash.is_command(text) else typed)
             return "end_turn"
         attachments, warnings = await asyncio.to_thread(content.attachments, blocks)
         for warning in (*sorted(set(self._daemon.warnings) - self._warned), *warnings):

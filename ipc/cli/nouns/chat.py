@@ -43,11 +43,17 @@ def chat(
     if interactive and (cli.json or not sys.stdout.isatty()):
         raise RetinueError("usage", 'Give a message: retinue chat "Hello".')
     attachments = [message.attachment(name) for name in attach]
+    is_command = _is_command(text or "")  # before piped text can become the message
     if not interactive:
-        attachments += message.referenced(text or "")
+        attachments += [] if is_command else message.referenced(text or "")
         text, attachments = message.with_piped_input(text, attachments, taken="-" in attach)
     if latest:
         session = _latest_session(cli)
+    if text and is_command:
+        from retinue.ipc.cli.chat import command
+
+        command.run_once(cli, text, session, tier, came_with_more=bool(attachments or role or dir))
+        return 0
     _choose_backend(cli)
     if text is not None:
         params = {"text": text, "attachments": attachments, "session": session}
@@ -71,6 +77,14 @@ def open_with(cli: Cli, opening: str) -> int:
 
     InteractiveChat(cli, None, None, None, None, []).run(opening)
     return 0
+
+
+def _is_command(text: str) -> bool:
+    if "/" not in text:  # spares most messages the import
+        return False
+    from retinue.ipc import slash
+
+    return slash.is_command(text)
 
 
 def _choose_backend(cli: Cli) -> None:

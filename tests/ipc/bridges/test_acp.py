@@ -390,6 +390,21 @@ async def test_slash_commands_are_offered_and_need_no_model(editor, owner, proje
     assert not api.requests
 
 
+async def test_a_mention_stays_in_its_sentence(editor, session, api):
+    old, new = (embedded(f"file:///src/{name}.py", text=name) for name in ("old", "new"))
+    await editor.say(session, "Copy ", old, schema.TextContentBlock(text=" over "), new)
+    assert last_text(api.requests[-1]) == "Copy @/src/old.py over @/src/new.py"
+
+
+async def test_only_a_whole_command_is_one_and_it_warns_of_attachments(editor, session, api):
+    for text in ("/changes is a route. Why 404?", "/new should return 201"):
+        await editor.say(session, text)
+        assert last_text(api.requests[-1]) == text
+    await editor.say(session, "/help ", embedded("file:///open.py", text="The open file"))
+    assert "left out" in str(editor.wire)
+    assert "/compact" in editor.text()
+
+
 async def test_a_command_moves_the_thread_and_says_where(editor, session, agent, api):
     await editor.say(session, "Before")
     await editor.say(session, f"/agent {agent.name}")

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+from rich.cells import cell_len
+
+from retinue.ipc.slash.parser import Parser
 
 MAX_UNITS = 4096  # of UTF-16
 MAX_ENTITIES = 100  # past this, Telegram drops the styles
@@ -24,11 +26,8 @@ _STYLES = {
     "s": "strikethrough",
     "blockquote": "blockquote",
 }
-_MARKDOWN = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-    .enable("strikethrough")
-    .disable("reference")
-)
+_MARKDOWN = Parser()
+_PHONE_COLUMNS = 40
 
 
 @dataclass(frozen=True)
@@ -112,13 +111,44 @@ def _spans(node: Node, styles: frozenset[str], indent: str) -> Iterator[Span]:
             address = str(node.attrs.get("href") or node.attrs.get("src") or "")
             if address and address != "".join(span.text for span in label):
                 yield Span(f" ({address})", styles)
+        case "table":
+            yield from _table(node, styles, indent)
         case "list_item":
-            yield Span(f"{node.info}. " if node.info else "• ", styles)
+            yield Span(f"{node.info}{node.markup} " if node.info else "• ", styles)
             yield from _children(node, styles, f"{indent}    ")
         case kind:
             yield from _children(
                 node, styles | {_STYLES[kind]} if kind in _STYLES else styles, indent
             )
+
+
+def _table(node: Node, styles: frozenset[str], indent: str) -> Iterator[Span]:
+    """In columns if they fit a phone. Otherwise row by row, each cell after its heading."""
+    rows = [
+        [list(_children(cell.children[0], styles, indent)) for cell in row.children]
+        for part in node.children
+        for row in part.children
+    ]
+    texts = [["".join(span.text for span in cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*texts, strict=True)]
+    if sum(widths) - 2 <= _PHONE_COLUMNS or len(rows) == 1:
+        texts.insert(1, ["─" * (width - 2) for width in widths])
+        lines = (
+            "".join(
+                text + " " * (width - cell_len(text))
+                for text, width in zip(row, widths, strict=True)
+            ).rstrip()
+            for row in texts
+        )
+        yield styled("\n".join(lines), "pre")
+        return
+    for number, row in enumerate(rows[1:]):
+        for column, (heading, cell) in enumerate(zip(texts[0], row, strict=True)):
+            if number or column:
+                yield Span(("\n" if column else "\n\n") + indent, styles)
+            if heading:
+                yield Span(f"{heading}: ", styles | {"bold"})
+            yield from cell
 
 
 def _children(node: Node, styles: frozenset[str], indent: str) -> Iterator[Span]:

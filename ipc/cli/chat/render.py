@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, TableElement
 from rich.segment import Segment, Segments
@@ -11,13 +10,9 @@ from rich.table import Table
 from rich.theme import Theme
 
 from retinue.ipc.cli import output
+from retinue.ipc.slash.parser import Parser
 
-# As HTML, `List<String>` would vanish; so would a link's definition.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False})
-    .enable(["strikethrough", "table"])
-    .disable("reference")
-)
+_PARSER = Parser()
 _THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})
 
 

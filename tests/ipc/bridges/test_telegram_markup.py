@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,7 @@ PARTS = [
     " ",
     "\n\n",
 ]
+PARTS += ["\n\n|a|b|\n|-|-|\n|", "|", "\\", "__"]
 PARTS += ["é", "😀" * 1100, "!" * 2500, "**a** " * 70]
 
 
@@ -51,6 +53,35 @@ def test_a_long_code_block_is_cut_between_lines_and_stays_code():
     assert [styles_of(m) for m in (first, second)] == [
         [("pre", m["text"])] for m in (first, second)
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pkg/__init__.py and __main__",
+        "2*3*4, x**2 + y**2 and (a+b)*c*(d)",
+        "src/**/tests/*.py, *.md,*.txt and lib/*",
+        "SELECT *, count(*) and .*a.*",
+        r"C:\tmp\*.txt, \\host\share and \d+\.\d+",
+        "handlers[0](event) &amp; self._a or b_",
+        "| a | b |\n|---|---|\n| x | y | z |",
+    ],
+)
+def test_what_only_looks_like_markup_keeps_its_characters(text):
+    assert messages(text) == [{"text": text, "entities": []}]
+
+
+def test_emphasis_at_the_edge_of_a_word_is_still_a_style():
+    (message,) = messages(r"**Yes**/**no**, (_so_) **.env**. 这是**重点**吗 a\_b __two words__")
+    assert message["text"] == "Yes/no, (so) .env. 这是重点吗 a_b two words"
+    assert len(message["entities"]) == 6
+
+
+def test_a_narrow_table_is_in_columns_and_a_wide_one_in_rows():
+    (narrow,) = messages("| Tea | £ |\n|---|--:|\n| 绿茶 | 2*3*4 |\n| | 1 |")
+    assert styles_of(narrow) == [("pre", "Tea   £\n────  ─────\n绿茶  2*3*4\n      1")]
+    (wide,) = messages(f"| Tea | Note |\n|---|---|\n| Green | {'x' * 40} |\n| Red | `y` |")
+    assert wide["text"] == f"Tea: Green\nNote: {'x' * 40}\n\nTea: Red\nNote: y"
 
 
 def test_code_does_not_cut_a_quotation_in_two():

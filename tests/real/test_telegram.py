@@ -20,7 +20,7 @@ from tests.support.botapi import (
     Unanswered,
     styles_of,
 )
-from tests.support.home import Home, is_alive, wait_until
+from tests.support.home import Home, is_alive, sent, wait_until
 from tests.support.phone import bridge_pid, status
 from tests.support.standin import Gate, last_text, reply, tool
 
@@ -77,6 +77,64 @@ def test_a_killed_bridge_picks_up_its_turn_and_answers_nothing_twice(phone, api)
     assert phone.is_silent()
     assert list(map(last_text, api.requests)) == ["First", "Second", "Third"]
     assert status(phone.home)["problems"] == []
+
+
+@pytest.mark.parametrize("kind", ["album", "paste", "forward"])
+def test_what_arrives_in_pieces_is_one_turn(phone, api, kind):
+    photo = phone.telegram.file(b"\xff\xd8\xff\xe0", width=9, height=9)
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Eve"}
+    gap, pieces = {
+        "album": (0.7, [{"photo": [photo], "media_group_id": "1"}] * 4),
+        "paste": (0.7, [{"text": "a" * 4096}, {"text": "b" * 3000}, {"text": "The end"}]),
+        "forward": (0.1, [{"text": "True?"}, {"text": "Pigs fly", "forward_origin": origin}]),
+    }[kind]
+    for piece in pieces:
+        phone.say(**piece)
+        time.sleep(gap)  # the input under test
+    assert phone.hear()["text"] == "ok"
+    assert phone.is_silent()
+    assert len(api.requests) == 1
+
+
+def test_a_reply_to_an_earlier_question_says_which(phone, api):
+    api.script("Delete the **drafts**?", "Book the flight?")
+    earlier, later = (phone.say(text) and phone.hear() for text in ("One", "Two"))
+    phone.ask("No", reply_to_message=later)
+    assert not phone.agent.call("session/list")["sessions"][0]["marked"]
+    phone.ask("yes, do that", reply_to_message=earlier)
+    assert last_text(api.requests[-1]) == "yes, do that"
+    assert "Delete the **drafts**?" in str(api.requests[-1]["messages"][-1])
+
+
+def test_a_caption_arrives_without_a_file_that_cannot_and_both_sides_are_told(phone, api):
+    answer = phone.ask(caption="Sum up", document=phone.telegram.file(b"\0\1\2", file_name="a.bin"))
+    assert answer.startswith("ok\n\na.bin")
+    assert last_text(api.requests[-1]) == "Sum up"
+    assert "left out" in sent(api.requests[-1])
+
+
+def test_a_topic_is_a_conversation_of_its_own_and_is_answered_there(phone, api):
+    phone.ask(f"/sessions {phone.agent.chat('Outside')['session']}")
+    phone.say("/tmp is full, what now?", message_thread_id=7)
+    assert phone.hear()["message_thread_id"] == 7
+    assert last_text(api.requests[-1]) == "/tmp is full, what now?"
+    assert "Outside" not in sent(api.requests[-1])
+    api.script(reply(gate := Gate(), "Late"))
+    phone.say("/stop should return 200", message_thread_id=7)
+    assert gate.reached.wait(30)
+    assert "/tmp is full" in sent(api.requests[-1])
+    phone.telegram.topics.remove(7)
+    gate.open()
+    late = phone.hear()
+    assert (late["text"], late.get("message_thread_id")) == ("Late", None)
+
+
+def test_an_approval_is_asked_and_acknowledged_in_its_topic(phone, api, tmp_path):
+    phone.ask(f"/sessions {phone.agent.chat(dir=str(tmp_path))['session']}", message_thread_id=9)
+    api.script(reply(tool("shell", command="touch a")), "Done")
+    phone.say("Go", message_thread_id=9)
+    phone.press(question := phone.hear(), "Deny")
+    assert [m["message_thread_id"] for m in (question, phone.hear(), phone.hear())] == [9, 9, 9]
 
 
 def test_an_answer_that_came_while_the_bridge_was_down_is_sent(phone, api):

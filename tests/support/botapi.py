@@ -25,6 +25,7 @@ BOT = {"id": 4242, "is_bot": True, "first_name": "Retinue", "username": "retinue
 
 _AS_JSON = {"chat_id", "message_id", "offset", "timeout", "entities", "reply_markup", "commands"}
 _AS_JSON |= {"link_preview_options", "disable_notification", "allowed_updates", "scope"}
+_AS_JSON |= {"message_thread_id"}
 _NESTING = {"bold", "italic", "strikethrough"}
 
 
@@ -92,6 +93,7 @@ class BotApi:
         self.unconfirmed = []
         self.unheard = deque()
         self.next_update = 500
+        self.topics = set()  # those of the private chat that exist
         self._files = {}
         self._presses = set()  # those not yet answered
         self._ids = itertools.count(1)
@@ -112,6 +114,9 @@ class BotApi:
     def say(self, text=None, sender=OWNER, chat=None, **fields):
         message = {"message_id": next(self._ids), "date": int(time.time()), "from": _user(sender)}
         message |= {"chat": _chat(chat or sender), **({"text": text} if text else {}), **fields}
+        if topic := fields.get("message_thread_id"):
+            self.topics.add(topic)
+            message["is_topic_message"] = True
         return self.push(message=message)
 
     def press(self, message, label, sender=OWNER):
@@ -189,13 +194,18 @@ class BotApi:
 
     def _sendMessage(self, chat_id, text, entities=(), disable_notification=False, **more):
         self._require(broken_rule(text, entities, _buttons(more)))
-        self._require(more.keys() - {"reply_markup", "link_preview_options"})
+        self._require(more.keys() - {"reply_markup", "link_preview_options", "message_thread_id"})
+        self._find_topic(more.get("message_thread_id"))
         message = {"message_id": next(self._ids), "date": int(time.time()), "from": BOT}
         message |= {"chat": _chat(chat_id), "text": text, "entities": entities, **more}
         self.messages[message["message_id"]] = message
         if not disable_notification:
             self.unheard.append(dict(message))
         return message
+
+    def _find_topic(self, id):
+        if id is not None and id not in self.topics:
+            raise Refusal(400, "Bad Request: message thread not found")
 
     def _stored(self, id):
         if id not in self.messages:
@@ -216,7 +226,8 @@ class BotApi:
     def _deleteMessage(self, chat_id, message_id):
         return bool(self.messages.pop(self._stored(message_id)["message_id"]))
 
-    def _sendChatAction(self, chat_id, action):
+    def _sendChatAction(self, chat_id, action, message_thread_id=None):
+        self._find_topic(message_thread_id)
         return True
 
     def _answerCallbackQuery(self, callback_query_id):

@@ -1,9 +1,10 @@
 """From a turn to the words that tell the owner what came of it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from retinue.ipc.bridges.sender import Sender
-from retinue.ipc.bridges.telegram.buttons import Buttons
+from retinue.ipc.bridges.telegram.content import Content
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
 from retinue.ipc.bridges.telegram.progress import Progress
 from retinue.ipc.wire import Json, RetinueError
@@ -18,23 +19,32 @@ _CUT_SHORT = {
 
 
 async def answer(
-    params: Json, buttons: Buttons, progress: Progress, stop: asyncio.Event
+    address: Json,
+    content: Content,
+    ask: Callable[[Json], Awaitable[str]],
+    progress: Progress,
+    stop: asyncio.Event,
 ) -> list[Span]:
     """Send a message. Its key makes that safe to do again, after the bridge has been killed."""
-    warnings: list[str] = []
+    if content.is_empty:
+        return _spans("", [*content.left_out])
+    warnings, started = [*content.left_out], False
 
     def show(event: Json) -> None:
+        nonlocal started
         progress.add(event)
         if event["type"] == "started":  # any before were of a turn at the desk
-            warnings.clear()
+            warnings[:], started = content.left_out, True
         elif event["type"] == "warning":
             warnings.append(event["text"])
 
     try:
-        result = await Sender(show, buttons.ask, stop, start_daemon=False).send(params)
+        result = await Sender(show, ask, stop, start_daemon=False).send(address | content.params())
     except RetinueError as error:
         if error.kind in ("unreachable", "not_found"):
             raise
+        if not started and content.drop_refused(error):
+            return await answer(address, content, ask, progress, stop)
         return _spans("", [*warnings, str(error)])
     if result is None:
         return _spans("", [_STOPPED])

@@ -18,7 +18,7 @@ class Buttons:
         self._store = store
         self._asked: dict[str, asyncio.Future[str]] = {}
 
-    async def ask(self, request: Json) -> str:
+    async def ask(self, topic: int | None, request: Json) -> str:
         """The owner's decision. The summary may abridge, so the input is shown whole."""
         spans = [styled(f"{request['agent']} asks: ", "bold"), Span(request["summary"])]
         for name, value in request["input"].items():
@@ -27,7 +27,7 @@ class Buttons:
         decision = self._asked[ticket := request["id"]] = asyncio.Future()
         buttons = {label: f"{choice}:{ticket}" for choice, label in _DECISIONS.items()}
         thread = Thread(request["agent"], request["session"])
-        self._store.post([Letter(spans, thread, buttons, f"approval {ticket}")])
+        self._store.post([Letter(spans, thread, buttons, f"approval {ticket}")], topic=topic)
         try:
             return await decision
         finally:

@@ -52,7 +52,7 @@ class Line:
     async def poll(self, offset: int | None) -> list[Json]:
         """Unparsed, since `get_updates` fails a whole batch, every time, for one odd update."""
         seconds = 1 if "receive" in self.problems else _POLL_SECONDS
-        wanted = [Update.MESSAGE, Update.CALLBACK_QUERY]
+        wanted = [Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY]
         params = {"offset": offset, "timeout": seconds, "allowed_updates": wanted}
         return list(await self.bot.do_api_request("getUpdates", params, read_timeout=seconds + 10))
 

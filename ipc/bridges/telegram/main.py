@@ -118,7 +118,8 @@ class Bridge:
 
 def _private_sender(update: Json) -> Json | None:
     """Who wrote or pressed, if it was in their own chat with the bot, which has their id."""
-    event: Json = update.get("message") or update.get("callback_query") or {}
+    kinds = ("message", "edited_message", "callback_query")
+    event: Json = next((update[kind] for kind in kinds if kind in update), {})
     sender: Json | None = event.get("from")
     chat = event.get("message", event).get("chat", {})
     return sender if sender and chat.get("id") == sender["id"] else None

@@ -5,6 +5,7 @@ kill or on the network, the message is neither repeated nor dropped: a button of
 """
 
 import asyncio
+import contextlib
 
 import httpx
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
@@ -33,7 +34,7 @@ class Outbox:
                 await self._store.changed()
             elif letter.in_doubt and letter.piece.text != _IN_DOUBT:
                 notice = Letter([Span(_IN_DOUBT)], buttons={"Send it again": f"again:{letter.id}"})
-                self._store.set_aside(letter.id, notice)
+                self._store.set_aside(letter, notice)
             else:
                 try:
                     async with self.sending:
@@ -58,22 +59,21 @@ class Outbox:
             for label, data in letter.buttons.items()
         ]
 
-        async def send(text: str, entities: list[MessageEntity]) -> int:
+        async def send(text: str, entities: list[MessageEntity], topic: int | None) -> int:
             message = await self._line.bot.send_message(
                 self._owner,
                 text,
                 entities=entities,
+                message_thread_id=topic,
                 link_preview_options=NO_PREVIEW,
                 reply_markup=InlineKeyboardMarkup([buttons]) if buttons else None,
             )
             return message.message_id
 
-        try:
-            entities = [MessageEntity(*entity) for entity in letter.piece.entities]
-            return await send(letter.piece.text, entities)
-        except BadRequest:
-            try:
-                return await send(letter.piece.text, [])
-            except BadRequest:  # it never will pass, and must not block the rest
-                buttons.clear()  # nothing is approved unseen
-                return await send(_REFUSED, [])
+        entities = [MessageEntity(*entity) for entity in letter.piece.entities]
+        for topic in dict.fromkeys([letter.topic, None]):  # a topic can be deleted
+            for styles in (entities, []):
+                with contextlib.suppress(BadRequest):
+                    return await send(letter.piece.text, styles, topic)
+        buttons.clear()  # nothing is approved unseen
+        return await send(_REFUSED, [], None)  # it never will pass, and must not block the rest

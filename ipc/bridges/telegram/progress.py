@@ -23,6 +23,7 @@ class Progress:
         self._store = store
         self._owner = owner
         self._job = job.id
+        self._topic = job.topic
         self._message = job.progress
         self._steps: list[str] = []
         self._words = self._shown = ""
@@ -52,7 +53,9 @@ class Progress:
         bot, attempt = self._line.bot, self._line.if_possible
         for tick in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
             if tick % _TICKS_PER_SIGN == 0:
-                await attempt(partial(bot.send_chat_action, self._owner, ChatAction.TYPING))
+                await attempt(
+                    partial(bot.send_chat_action, self._owner, ChatAction.TYPING, self._topic)
+                )
             await attempt(self._update)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(done.wait(), _TICK_SECONDS)
@@ -71,7 +74,11 @@ class Progress:
             )
         else:
             message = await bot.send_message(
-                self._owner, f"{text} …", disable_notification=True, link_preview_options=NO_PREVIEW
+                self._owner,
+                f"{text} …",
+                disable_notification=True,
+                link_preview_options=NO_PREVIEW,
+                message_thread_id=self._topic,
             )
             self._message = message.message_id
             self._store.note_progress(self._job, self._message)

@@ -5,12 +5,13 @@ import logging
 import secrets
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 from telegram import CallbackQuery, Message, Update
 
 from retinue.ipc import slash
 from retinue.ipc.async_client import AsyncClient
-from retinue.ipc.bridges.telegram import answering, commands, content
+from retinue.ipc.bridges.telegram import answering, commands, content, grouping
 from retinue.ipc.bridges.telegram.buttons import Buttons, proposals
 from retinue.ipc.bridges.telegram.line import Line
 from retinue.ipc.bridges.telegram.markup import Span, render, styled
@@ -18,8 +19,9 @@ from retinue.ipc.bridges.telegram.progress import Progress
 from retinue.ipc.bridges.telegram.store import Job, Letter, Mark, Store, Thread, plain
 from retinue.ipc.wire import Json, RetinueError
 
-_ALBUM_SECONDS = 1  # its photos come as separate updates
 _UNREADABLE = "Retinue cannot read that kind of message. Send it as text."
+_EDITED = "The agent does not see a change to what you have sent. Send it as a new message."
+_CHECKLIST_CHANGES = {"checklist_tasks_added", "checklist_tasks_done"}
 _ELSEWHERE = "/new starts a new session, and /agent picks another agent."
 
 log = logging.getLogger(__name__)
@@ -32,20 +34,33 @@ class Responder:
         self._owner = owner
         self._buttons = Buttons(store)
         self._stops: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
-        thread = store.conversation()
-        self._chat = slash.Conversation(thread.agent, thread.session) if thread else None
+        self._chats: dict[int | None, slash.Conversation] = {}
+        """By topic."""
 
     def take(self, body: Json) -> None:
-        try:
-            message = Update.de_json(body, self._line.bot).message
-        except (TypeError, KeyError, ValueError):
-            self._store.post([replace(plain(_UNREADABLE), key=f"update {body['update_id']}")])
+        id, message = body["update_id"], body.get("message", {})
+        if edited := body.get("edited_message"):
+            # A live location is edited whenever it moves.
+            key = f"live {edited['message_id']}" if "location" in edited else f"update {id}"
+            self._tell(edited, _EDITED, key)
             return
-        if message and not (message.text or message.effective_attachment):
-            return  # Telegram's own remark, such as that a message was pinned
-        command = message and content.command_in(message)
-        urgent = message is None or bool(command and command[0] in commands.URGENT)
-        self._store.receive(body["update_id"], body, urgent)
+        try:
+            parsed = Update.de_json(body, self._line.bot).message
+            command = message and commands.find([message])
+        except (TypeError, KeyError, ValueError, AttributeError):
+            self._tell(message, _UNREADABLE, f"update {id}")
+            return
+        if parsed is None or content.has_content(message):
+            urgent = parsed is None or bool(command and command[0] in commands.URGENT)
+            self._store.receive(id, body, urgent)
+        elif message.keys() & _CHECKLIST_CHANGES:
+            self._tell(message, _EDITED, f"update {id}")
+        elif parsed.api_kwargs or parsed.forward_origin or parsed.effective_attachment:
+            self._tell(message, _UNREADABLE, f"update {id}")
+        # What is left is Telegram's own remark, such as that a message was pinned.
+
+    def _tell(self, about: Json, text: str, key: str) -> None:
+        self._store.post([replace(plain(text), key=key)], topic=about.get("message_thread_id"))
 
     async def notify(self, notification: Json) -> None:
         agent = notification["agent"]
@@ -61,7 +76,7 @@ class Responder:
             if not (jobs := self._store.jobs(urgent)):
                 await self._store.changed()
                 continue
-            group = await self._with_album(jobs[0])
+            group = jobs[:1] if urgent else await grouping.gather(self._store)
             try:
                 letters = await self._answer(group)
             except RetinueError as error:
@@ -71,46 +86,46 @@ class Responder:
             except Exception as error:  # or this update would block all that follow it
                 log.exception("an update failed")
                 letters = [plain(f"That hit a bug in Retinue ({type(error).__name__}).")]
-            chat = None if urgent else self._chat
+            topic = group[0].topic
+            chat = None if urgent else self._chats.get(topic)
             now_in = Thread(chat.agent, chat.session) if chat else None
-            self._store.post(letters, [job.id for job in group], now_in)
+            self._store.post(letters, [job.id for job in group], now_in, topic)
             self._stops.pop(group[0].id, None)
 
-    async def _with_album(self, job: Job) -> list[Job]:
-        def album_of(job: Job) -> object:
-            return job.body.get("message", {}).get("media_group_id")
-
-        if not (album := album_of(job)):
-            return [job]
-        await asyncio.sleep(_ALBUM_SECONDS)
-        group = [each for each in self._store.jobs(urgent=False) if album_of(each) == album]
-        return [each for each in group if not job.mark or each.id in job.mark.updates]
-
     async def _answer(self, group: list[Job]) -> list[Letter]:
-        job, updates = group[0], [Update.de_json(job.body, self._line.bot) for job in group]
-        if query := updates[0].callback_query:
+        job, messages = group[0], [job.message for job in group]
+        if query := Update.de_json(job.body, self._line.bot).callback_query:
             return await self._press(query)
-        messages = [update.message for update in updates if update.message]
-        command = content.command_in(messages[0])
+        command = commands.find(messages)
         if command and command[0] == "stop":
             return self._stop(job)
         progress = Progress(self._line, self._store, self._owner, job)
         async with progress.shown(), _connect() as daemon:
-            if self._chat is None:
-                agent = (await daemon.call("agent/show"))["name"]
-                self._chat = self._chat or slash.Conversation(agent)
+            chat = await self._chat(job.topic, daemon)
             if command:
-                return await self._command(job, *command, daemon, self._chat)
+                letters = await self._command(job, *command, daemon, chat)
+                more = any(map(content.holds_more_than_words, messages))
+                return [*letters, plain(slash.ONLY_WORDS)] if more else letters
             try:
-                mark = job.mark or await self._place(group, messages, daemon, self._chat)
-                self._chat.agent, self._chat.session = mark.agent, mark.session
-                spans = await self._converse(job, mark, messages, progress)
+                mark = job.mark or await self._place(group, messages, daemon, chat)
+                chat.agent, chat.session = mark.agent, mark.session
+                spans = await self._converse(job, mark, messages, daemon, progress)
                 thread = Thread(mark.agent, mark.session)
                 return [Letter(spans, thread), *await proposals(daemon, thread)]
             except RetinueError as error:
                 if error.kind != "not_found":
                     raise
                 return [plain(f"{error} {_ELSEWHERE}")]
+
+    async def _chat(self, topic: int | None, daemon: AsyncClient) -> slash.Conversation:
+        """A topic's conversation. A new one begins with the agent of the chat outside topics."""
+        if topic not in self._chats:
+            if not (thread := self._store.conversation(topic)):
+                outside = self._store.conversation()
+                agent = outside.agent if outside else (await daemon.call("agent/show"))["name"]
+                thread = Thread(agent, None)
+            self._chats.setdefault(topic, slash.Conversation(thread.agent, thread.session))
+        return self._chats[topic]
 
     async def _press(self, query: CallbackQuery) -> list[Letter]:
         await self._line.if_possible(query.answer)
@@ -146,11 +161,13 @@ class Responder:
     async def _place(
         self,
         group: list[Job],
-        messages: list[Message],
+        messages: list[Json],
         daemon: AsyncClient,
         chat: slash.Conversation,
     ) -> Mark:
-        thread = self._replied_thread(messages) or Thread(chat.agent, chat.session)
+        replied = content.replied_to(messages[0])
+        thread = self._store.thread_of_message(replied["message_id"]) if replied else None
+        thread = thread or Thread(chat.agent, chat.session)
         session = thread.session or (await daemon.call("session/create", agent=thread.agent))["id"]
         self._store.mark(
             mark := Mark([job.id for job in group], thread.agent, session, secrets.token_hex(16))
@@ -158,25 +175,28 @@ class Responder:
         return mark
 
     async def _converse(
-        self, job: Job, mark: Mark, messages: list[Message], progress: Progress
+        self, job: Job, mark: Mark, messages: list[Json], daemon: AsyncClient, progress: Progress
     ) -> list[Span]:
         if mark.key is None:  # there is no telling whether it arrived
             return [styled(answering.RESTARTED, "italic")]
-        replied = self._replied_thread(messages)
-        params = {
-            "agent": mark.agent,
-            "session": mark.session,
-            "key": mark.key,
-            "text": "\n".join(filter(None, map(content.own_words, messages))),
-            "attachments": await content.attachments(
-                self._line, messages, bool(replied and replied.session)
-            ),
-        }
-        return await answering.answer(params, self._buttons, progress, self._stops[job.id])
+        replied = content.replied_to(messages[0])
+        plain_reply = replied is not None and await self._was_said_last(replied, mark, daemon)
+        return await answering.answer(
+            {"agent": mark.agent, "session": mark.session, "key": mark.key},
+            await content.read(self._line, messages, plain_reply),
+            partial(self._buttons.ask, job.topic),
+            progress,
+            self._stops[job.id],
+        )
 
-    def _replied_thread(self, messages: list[Message]) -> Thread | None:
-        replied = messages[0].reply_to_message
-        return self._store.thread_of_message(replied.message_id) if replied else None
+    async def _was_said_last(self, message: Json, mark: Mark, daemon: AsyncClient) -> bool:
+        """Whether a message is the session's latest here, and the desk has added none since."""
+        if message["message_id"] != self._store.last_message(Thread(mark.agent, mark.session)):
+            return False
+        shown = await daemon.call("session/show", agent=mark.agent, session=mark.session, last=1)
+        last = "".join(span.text for each in shown["messages"] for span in render(each["text"]))
+        text = message.get("text", "").strip()
+        return bool(last) and (last in text or last.endswith(text))
 
 
 def _connect() -> AsyncClient:

@@ -41,6 +41,7 @@ CREATE TABLE IF NOT EXISTS letters (
 CREATE INDEX IF NOT EXISTS letters_by_state ON letters (state);
 CREATE INDEX IF NOT EXISTS letters_by_message ON letters (message);
 CREATE TABLE IF NOT EXISTS conversation (only INTEGER PRIMARY KEY, agent TEXT, session TEXT);
+CREATE TABLE IF NOT EXISTS topics (id INTEGER PRIMARY KEY, agent TEXT, session TEXT);
 """
 
 
@@ -66,6 +67,16 @@ class Job:
     body: Json
     mark: Mark | None
     progress: int | None  # the message that shows it
+    at: float  # when it was stored
+
+    @property
+    def message(self) -> Json:
+        """The owner's, or the one whose button they pressed."""
+        return dict(self.body.get("callback_query", self.body).get("message", {}))
+
+    @property
+    def topic(self) -> int | None:
+        return self.message.get("message_thread_id")
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,7 @@ class Outgoing:
     piece: Piece
     buttons: dict[str, str]
     in_doubt: bool
+    topic: int | None = None
 
 
 def plain(text: str) -> Letter:
@@ -116,13 +128,13 @@ class Store:
 
     def jobs(self, urgent: bool) -> list[Job]:
         rows = self._db.execute(
-            "SELECT id, body, mark, progress FROM updates WHERE body IS NOT NULL AND urgent = ?"
-            " ORDER BY position",
+            "SELECT id, body, mark, progress, at FROM updates"
+            " WHERE body IS NOT NULL AND urgent = ? ORDER BY position",
             (urgent,),
         )
         return [
-            Job(id, json.loads(body), _mark(json.loads(mark)) if mark else None, progress)
-            for id, body, mark, progress in rows
+            Job(id, json.loads(body), _mark(json.loads(mark)) if mark else None, progress, at)
+            for id, body, mark, progress, at in rows
         ]
 
     def mark(self, mark: Mark) -> None:
@@ -133,20 +145,30 @@ class Store:
         self._write("UPDATE updates SET progress = ? WHERE id = ?", message, job)
 
     def post(
-        self, letters: Iterable[Letter], answered: Iterable[int] = (), now_in: Thread | None = None
+        self,
+        letters: Iterable[Letter],
+        answered: Iterable[int] = (),
+        now_in: Thread | None = None,
+        topic: int | None = None,
     ) -> None:
+        """Store letters for a topic of the chat, and where its conversation now stands."""
         with self._db:
             for letter in letters:
-                self._store(letter)
+                self._store(letter, topic)
             query = "UPDATE updates SET body = NULL, mark = NULL WHERE id = ?"
             self._db.executemany(query, [(id,) for id in answered])
             if now_in:
-                query = "REPLACE INTO conversation VALUES (1, ?, ?)"
-                self._db.execute(query, (now_in.agent, now_in.session))
+                query = f"REPLACE INTO {'topics' if topic else 'conversation'} VALUES (?, ?, ?)"
+                self._db.execute(query, (topic or 1, now_in.agent, now_in.session))
         self._wake()
 
-    def conversation(self) -> Thread | None:
-        return self._thread("conversation")
+    def conversation(self, topic: int | None = None) -> Thread | None:
+        return self._thread("topics WHERE id = ?", topic) if topic else self._thread("conversation")
+
+    def last_message(self, thread: Thread) -> int | None:
+        query = "SELECT max(message) FROM letters WHERE agent = ? AND session = ?"
+        message: int | None = self._db.execute(query, (thread.agent, thread.session)).fetchone()[0]
+        return message
 
     def thread_of_message(self, message: int) -> Thread | None:
         return self._thread("letters WHERE agent IS NOT NULL AND message = ?", message)
@@ -160,8 +182,8 @@ class Store:
         ).fetchone()
         if row is None:
             return None
-        text, entities, buttons = json.loads(row[1])
-        return Outgoing(row[0], Piece(text, entities), buttons, row[2] == "sending")
+        text, entities, buttons, *topic = json.loads(row[1])
+        return Outgoing(row[0], Piece(text, entities), buttons, row[2] == "sending", *topic)
 
     def sending(self, letter: int, underway: bool) -> None:
         state = "sending" if underway else "waiting"
@@ -171,22 +193,22 @@ class Store:
         query = "UPDATE letters SET state = 'sent', body = NULL, message = ? WHERE id = ?"
         self._write(query, message, letter)
 
-    def set_aside(self, letter: int, notice: Letter) -> None:
+    def set_aside(self, letter: Outgoing, notice: Letter) -> None:
         with self._db:
-            self._db.execute("UPDATE letters SET state = 'doubtful' WHERE id = ?", (letter,))
-            self._store(notice)
+            self._db.execute("UPDATE letters SET state = 'doubtful' WHERE id = ?", (letter.id,))
+            self._store(notice, letter.topic)
 
     def send_again(self, letter: int) -> None:
         query = "UPDATE letters SET state = 'waiting' WHERE id = ? AND state = 'doubtful'"
         self._write(query, letter)
         self._wake()
 
-    def _store(self, letter: Letter) -> None:
+    def _store(self, letter: Letter, topic: int | None) -> None:
         agent, session = vars(letter.thread).values() if letter.thread else (None, None)
         pieces = split(letter.spans)
         for number, piece in enumerate(pieces, 1):
             buttons = letter.buttons if number == len(pieces) else {}
-            body = json.dumps([piece.text, piece.entities, buttons])
+            body = json.dumps([piece.text, piece.entities, buttons, *filter(None, [topic])])
             self._db.execute(
                 "INSERT OR IGNORE INTO letters VALUES (NULL, ?, ?, ?, 'waiting', ?, NULL)",
                 (letter.key and f"{letter.key} {number}", agent, session, body),

@@ -132,6 +132,14 @@ def test_what_is_not_the_owners_words_is_attached(phone, api):
     assert "20 MB" in phone.ask(document=file(b"x") | {"file_size": 30_000_000})
 
 
+def test_an_edit_and_an_unknown_kind_of_message_are_reported(phone, api):
+    original = phone.say(hologram={"text": "Hello"})["message"]
+    assert "cannot read" in phone.hear()["text"]
+    phone.telegram.push(edited_message=original | {"text": "Goodbye", "edit_date": 1})
+    assert "new message" in phone.hear()["text"]
+    assert not api.requests
+
+
 def test_progress_shows_until_stop_ends_the_turn(phone, api):
     api.script(reply("Half a thought", Gate(), "never"))
     phone.say("Think")

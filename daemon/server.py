@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 
 import pydantic
 
-from retinue.agents.base import disk
+from retinue.agents.base import disk, installation
 from retinue.agents.base.validation import explain
 from retinue.daemon.app import Call, Daemon
 from retinue.daemon.methods.table import HANDLERS
@@ -103,10 +103,11 @@ async def dispatch(call: Call, name: str, raw: Json) -> Json:
     except pydantic.ValidationError as error:
         advice = f"In {name}, {explain(error)}. rpc.discover describes its parameters."
         raise RetinueError("invalid", advice, wire.INVALID_PARAMS) from None
-    try:
-        result: pydantic.BaseModel = await HANDLERS[name](call, params)
-    except OSError as error:
-        raise disk.failure(error.filename or "a file", error) from error
+    with installation.advising_restart():
+        try:
+            result: pydantic.BaseModel = await HANDLERS[name](call, params)
+        except OSError as error:
+            raise disk.failure(error.filename or "a file", error) from error
     return result.model_dump(mode="json")
 
 

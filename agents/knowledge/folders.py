@@ -24,7 +24,8 @@ class Folders:
         self.changes: list[Change] = []
         self._scope = scope
         self._profile = scope.profile
-        self._workers = Workers(scope.runtime.supervisor, scope.settings.limits)
+        settings = scope.settings
+        self._workers = Workers(scope.runtime.supervisor, settings.limits, settings.zone.key)
 
     async def query(
         self, name: str, question: str, write: bool, tier: Tier | None = None, shell: bool = True
@@ -47,7 +48,8 @@ class Folders:
                         raise
                     paths = ", ".join(dict.fromkeys(change.path for change in self.changes))
                     told = f"{error} It had already changed {paths}; see `retinue changes`."
-                    raise RetinueError(error.kind, told, error.code) from error
+                    error.args = (told,)  # its class says whether the fault passes
+                    raise
 
     async def fingerprint(self, name: str) -> str:
         folder = registry.folder(self._profile, self._scope.settings, name, write=False)

@@ -13,6 +13,7 @@ from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter
 
+from retinue.agents.base import installation
 from retinue.agents.core.arguments import Arguments
 from retinue.agents.core.models import Model
 from retinue.agents.knowledge.channel import Handlers, InsidePath, Packed, checked, exchange
@@ -81,7 +82,10 @@ _COMMAND = TypeAdapter[list[str]](Annotated[list[str], Field(min_length=1)])
 
 
 class Workers:
-    def __init__(self, supervisor: Supervisor, limits: LimitSettings) -> None:
+    def __init__(
+        self, supervisor: Supervisor, limits: LimitSettings, zone: str | None = None
+    ) -> None:
+        self._environment = {"TZ": zone} if zone else {}
         self._supervisor = supervisor
         self._steps = limits.steps
         self._limits = Limits(
@@ -160,20 +164,22 @@ class Workers:
 
     async def _run(self, folder: Folder, command: Sequence[str]) -> Finished:
         policy = _policy(folder, folder.write, folder.network)
-        launch = Launch(folder.label, command, folder.path, policy, self._limits)
-        return await self._supervisor.run(launch)
+        launch = Launch(folder.label, command, folder.path, policy, self._limits, self._environment)
+        with installation.advising_restart():
+            return await self._supervisor.run(launch)
 
     async def _work(
         self, folder: Folder, write: bool, method: str, params: Json, handlers: Handlers
     ) -> object:
         policy = _policy(folder, write, network=False)
-        launch = Launch(folder.label, _WORKER, folder.path, policy, self._limits)
-        async with self._supervisor.start(launch) as run:
-            with contextlib.suppress(EOFError):
-                request = wire.request(0, method, params)
-                return await exchange(run.reader, run.writer, request, handlers, run.paused)
-            await run.wait()
-            raise RetinueError("crashed", f"{folder.label} ended without answering. Try again.")
+        launch = Launch(folder.label, _WORKER, folder.path, policy, self._limits, self._environment)
+        with installation.advising_restart():
+            async with self._supervisor.start(launch) as run:
+                with contextlib.suppress(EOFError):
+                    request = wire.request(0, method, params)
+                    return await exchange(run.reader, run.writer, request, handlers, run.paused)
+                await run.wait()
+                raise RetinueError("crashed", f"{folder.label} ended without answering. Try again.")
 
 
 def _policy(folder: Folder, write: bool, network: bool) -> Policy:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Literal
 
 from retinue.agents.agent import Agent
+from retinue.agents.base import installation
 from retinue.agents.core.messages import Event
 from retinue.agents.policy.permissions import ApprovalRequest, Decision
 from retinue.agents.policy.runtime import Runtime
@@ -126,7 +127,8 @@ class Turns:
                 async with turn.accepted():
                     running.events = EventLog(turn.session, turn.id, turn.event_numbers)
                     self.accepted[running.place] = running
-                    answer = await turn.run()
+                    with installation.advising_restart():
+                        answer = await turn.run()
         except asyncio.CancelledError:
             if not (running.turn and running.turn.answer):
                 raise

@@ -1,4 +1,4 @@
-"""Noticing edits to the settings and to tasks, and the loss of the home or the socket.
+"""Noticing edits to the settings and to tasks, a clock set back, and the loss of home or socket.
 
 Settings are also read again whenever they are used, so only tasks and Telegram depend on the watch.
 For settings, it reports a bad edit at once, and learns of a good one before a bad one follows it.
@@ -39,11 +39,14 @@ def start(daemon: Daemon, lock: HomeLock) -> None:
     loop, home = asyncio.get_running_loop(), daemon.home
 
     def keep_watch() -> None:
+        clock = daemon.runtime.clock
+        now = clock.now()
         with contextlib.suppress(RuntimeError):  # the loop has closed
             for edited in _steps(home):
                 if not lock.holds:
                     loop.call_soon_threadsafe(daemon.stop, "its lock or socket was removed")
                     return
+                before, now = now, clock.now()
                 if edited:
                     loop.call_soon_threadsafe(daemon.runtime.mcp.prune)
                 if home.settings.file in edited:
@@ -51,7 +54,7 @@ def start(daemon: Daemon, lock: HomeLock) -> None:
                 for agent, *rest in _in_agents(home, edited):
                     if rest == ["agent.toml"]:
                         loop.call_soon_threadsafe(reload, home, agent)
-                if edited & {home.agents, home.settings.file, home.secrets_file}:
+                if now < before or edited & {home.agents, home.settings.file, home.secrets_file}:
                     loop.call_soon_threadsafe(daemon.wake)
                 elif agents := {place[0] for place in _in_agents(home, edited)}:
                     loop.call_soon_threadsafe(daemon.wake, *agents)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from retinue.ipc.wire import RetinueError
@@ -33,7 +33,7 @@ def machine_zone() -> ZoneInfo:
     return ZoneInfo("UTC")
 
 
-def parse(text: str, zone: ZoneInfo) -> datetime:
+def parse(text: str, zone: tzinfo) -> datetime:
     """An ISO 8601 time. One with no offset is in `zone`."""
     try:
         time = datetime.fromisoformat(text.strip())

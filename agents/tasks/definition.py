@@ -14,6 +14,9 @@ from retinue.agents.base import clock
 from retinue.agents.settings.schema import Name, Table, Zone
 from retinue.ipc.wire import RetinueError
 
+WRONG_CLOCK = timedelta(days=1)
+"""A clock that goes back by more than this was wrong, and what it did then does not count."""
+
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SPAN_PART = (
     r"(\d{1,6}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?"
@@ -86,6 +89,7 @@ class Task(Table):
 
     enabled: bool = True
     missed: Literal["once", "skip"] = "once"
+    finished: Annotated[str, BeforeValidator(_check_time)] | None = None
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
@@ -103,6 +107,22 @@ class Task(Table):
 
     def zone(self, default: ZoneInfo) -> ZoneInfo:
         return ZoneInfo(self.timezone) if self.timezone else default
+
+    def finished_time(self, default_zone: ZoneInfo) -> datetime | None:
+        return clock.parse(self.finished, self.zone(default_zone)) if self.finished else None
+
+    def is_finished(self, now: datetime, default_zone: ZoneInfo) -> bool:
+        """Whether its file says that its one time has had its turn. A later `at` is owed anew."""
+        if not (self.at and (finished := self.finished_time(default_zone))):
+            return False
+        # A time with no offset was read in the zone of that day, which may since have moved.
+        zones = self.zone(default_zone), finished.tzinfo or UTC
+        reached = any(clock.parse(self.at, zone) <= finished for zone in zones)
+        return reached and not self.was_premature(finished, now, default_zone)
+
+    def was_premature(self, ran: datetime, now: datetime, default_zone: ZoneInfo) -> bool:
+        """Whether its one time came only because the clock was far ahead."""
+        return ran - max(now, clock.parse(self.at or "", self.zone(default_zone))) > WRONG_CLOCK
 
     def times(self, after: datetime, default_zone: ZoneInfo, start: datetime) -> Iterator[datetime]:
         """Each due time later than `after`, in UTC. Intervals count from `start`."""

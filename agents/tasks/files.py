@@ -1,5 +1,7 @@
 """The files in an agent's `tasks/`. An invalid one disables only itself."""
 
+import contextlib
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -17,6 +19,8 @@ from retinue.ipc.wire import Json, RetinueError
 MAX_CHARS = 100_000
 
 _LEEWAY = timedelta(minutes=1)
+# What is left if a removal is proposed before a one-time task fires, and approved after.
+_REMNANT = re.compile(r'\s*finished = "[^"]*"\s*')
 
 
 @dataclass
@@ -54,19 +58,20 @@ def load(profile: Path) -> TaskFiles:
         file = profile / path_of(name)
         try:
             names.check_new("task", name, listing.tasks)
-            listing.tasks[name] = parse(disk.read_text(file), file)
+            if not _REMNANT.fullmatch(text := disk.read_text(file)):
+                listing.tasks[name] = parse(text, file)
         except RetinueError as error:
             listing.problems[name] = str(error)
     return listing
 
 
-def still_reads(profile: Path, name: str, task: Task) -> bool:
-    """Whether its file still describes `task`, and has not been edited or removed since."""
+def current(profile: Path, name: str) -> Task | None:
+    """The task that its file describes just now, if any."""
     file = profile / path_of(name)
     try:
-        return parse(disk.read_text(file), file) == task
+        return parse(disk.read_text(file), file)
     except RetinueError:
-        return False
+        return None
 
 
 def parse(text: str, file: Path) -> Task:
@@ -76,18 +81,27 @@ def parse(text: str, file: Path) -> Task:
 
 
 def creation(profile: Path, name: str, fields: Json, now: datetime, zone: ZoneInfo) -> Edit:
-    """The edit that adds a task, once it is known to be sound."""
-    names.check_new("task", name, present(profile))
+    """The edit that adds a task, once it is known to be sound. It may replace a finished one."""
+    file = profile / path_of(name)
+
+    def is_spent(text: str) -> bool:
+        with contextlib.suppress(RetinueError):
+            return bool(_REMNANT.fullmatch(text)) or parse(text, file).is_finished(now, zone)
+        return False
+
+    names.check_new("task", name, (other for other in present(profile) if other != name))
+    if file.exists() and not is_spent(disk.read_text(file)):
+        names.check_new("task", name, [name])
     task = _validate(fields, f"In the task {name}")
     if task.at:
         if (time := clock.parse(task.at, task.zone(zone))) < now - _LEEWAY:
             raise RetinueError("invalid", f"{time.isoformat()} has passed. Give a later time.")
         fields = fields | {"at": time.isoformat()}  # a later change of zone must not move it
     text = config.edit_toml("", {(key,): value for key, value in fields.items()})
-    parse(text, profile / path_of(name))
+    parse(text, file)
 
     def edit(existing: str) -> str:
-        if existing:
+        if existing and not is_spent(existing):
             names.check_new("task", name, [name])
         return text
 

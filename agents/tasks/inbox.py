@@ -8,6 +8,7 @@ from typing import Literal
 
 from retinue.agents.history.database import Db
 from retinue.agents.settings.schema import Settings
+from retinue.agents.tasks.definition import WRONG_CLOCK
 
 Level = Literal["reminder", "normal", "minor", "digest"]
 Status = Literal["waiting", "held", "sent", "digested"]
@@ -66,9 +67,14 @@ class Inbox:
         rules, local = settings.notifications, self.now.astimezone(settings.zone)
         quiet = _quiet_until(settings, self.now)
         midnight = _stamp(_last(time.min, local))
-        sent_today = self._where("status = 'sent' AND sent >= ? AND level != 'reminder'", midnight)
+        sent_today = self._where(
+            "status = 'sent' AND sent >= ? AND sent < ? AND level != 'reminder'",
+            midnight,
+            _stamp(_next(time.min, local)),
+        )
         room = rules.per_day - len(sent_today)
 
+        self._redate("notifications", "at", "status = 'held' AND at > ?", WRONG_CLOCK)
         held = self._where("status = 'held'")
         if held and not quiet and room > 0 and held[0].at < _stamp(_last(rules.digest, local)):
             self._bundle(held)
@@ -86,6 +92,7 @@ class Inbox:
     def due(self, settings: Settings, channels: Collection[str]) -> list[tuple[Notification, str]]:
         """The deliveries to try now. Those to a channel that is gone stay in the inbox only."""
         found = []
+        self._redate("deliveries", "due", "due > ?", _LAST_RETRY)
         for id, channel, due in self.db.execute(
             "SELECT notification, channel, due FROM deliveries ORDER BY notification"
         ).fetchall():
@@ -125,6 +132,11 @@ class Inbox:
             flag(self.profile).unlink(missing_ok=True)
         return min(times, default=None)
 
+    def _redate(self, table: str, column: str, beyond: str, horizon: timedelta) -> None:
+        """Bring back to now what was dated while the clock was ahead."""
+        query = f"UPDATE {table} SET {column} = ? WHERE {beyond}"
+        self.db.execute(query, (_stamp(self.now), _stamp(self.now + horizon)))
+
     def _bundle(self, held: list[Notification]) -> None:
         text = "\n\n".join(f"**{each.title}**\n{each.text[:1000]}" for each in held)
         if any(len(each.text) > 1000 for each in held) or len(text) > MAX_CHARS:
@@ -161,19 +173,25 @@ def newest(db: Db, limit: int) -> list[Notification]:
 def sent_since(db: Db, time: datetime, limit: int) -> list[tuple[Notification, bool]]:
     """The latest that reached the owner, oldest first, and whether each is known to be safe text.
 
-    That is so only of what a task reported from a session with no outside text.
+    It looks at one day from `time`, which leaves out what was sent while the clock was far ahead.
     """
     rows = db.execute(
-        f"{_SELECT} WHERE status = 'sent' AND sent >= ? AND NOT forgotten"
+        f"{_SELECT} WHERE status = 'sent' AND sent BETWEEN ? AND ? AND NOT forgotten"
         " ORDER BY sent DESC LIMIT ?",
-        (_stamp(time), limit),
-    )
-    query = (
-        "SELECT 1 FROM runs JOIN sessions ON sessions.id = session"
-        " WHERE session = ? AND outcome = 'reported' AND marked IS NULL"
+        (_stamp(time), _stamp(time + WRONG_CLOCK), limit),
     )
     found = [Notification(**row) for row in rows][::-1]
-    return [(each, bool(db.execute(query, (each.session,)).fetchone())) for each in found]
+    return [(each, _is_safe(db, each.session)) for each in found]
+
+
+def _is_safe(db: Db, session: str | None) -> bool:
+    """Whether a task reported from this session, and it has no outside text."""
+    query = (
+        "SELECT (SELECT outcome FROM runs WHERE session = :id ORDER BY id DESC LIMIT 1)"
+        " FROM sessions WHERE id = :id AND marked IS NULL"
+    )
+    row = db.execute(query, {"id": session}).fetchone()
+    return bool(row) and row[0] == "reported"
 
 
 def _stamp(when: datetime) -> str:

@@ -3,15 +3,30 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from retinue.agents.base.installation import Outdated
+from retinue.agents.core.models import Transient
+from retinue.agents.history import sessions
 from retinue.agents.history.changes import Author
 from retinue.agents.history.database import Db
 from retinue.agents.profile.profile import Profile
-from retinue.agents.tasks import files, timetable
+from retinue.agents.tasks import files, runs
 from retinue.agents.tasks.definition import Task
 from retinue.agents.tasks.inbox import Inbox
-from retinue.agents.tasks.timetable import Outcome, TaskRun
+from retinue.agents.tasks.runs import Outcome, TaskRun
+from retinue.ipc.wire import RetinueError
 
 MAX_FAILURES = 3
+
+_PASSING = ("rate_limited", "unreachable", "busy", "storage")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What a run that took no turn leaves in its session."""
+
+    request: str
+    reply: str
+    source: str | None = None  # of outside text
 
 
 @dataclass(frozen=True)
@@ -19,36 +34,53 @@ class Ending:
     outcome: Outcome
     text: str = ""
     news: str = ""  # for a notification
+    outage: bool = False  # it failed, for a cause that passes
+    exchange: Exchange | None = None
+
+
+def is_outage(error: RetinueError) -> bool:
+    return isinstance(error, Transient | Outdated) or error.kind in _PASSING
+
+
+def failure(error: RetinueError) -> Ending:
+    outcome: Outcome = "capped" if error.kind == "budget" else "failed"
+    return Ending(outcome, str(error), outage=is_outage(error))
 
 
 def record(
     db: Db, profile: Profile, task: Task | None, id: int, ending: Ending, now: datetime
 ) -> TaskRun:
-    run = timetable.finish(db, id, ending.outcome, ending.text, now)
-    inbox = Inbox(db, profile.folder, now)
+    run = runs.finish(db, id, ending.outcome, ending.text, now)
+    inbox, said = Inbox(db, profile.folder, now), ending.exchange
+    if said and db.execute("SELECT 1 FROM sessions WHERE id = ?", (run.session,)).fetchone():
+        sessions.report(db, run.session or "", said.request, said.reply, said.source)
     reminder = task if task and task.is_reminder else None
+
+    def tell(text: str) -> None:
+        inbox.post("normal", f"{run.task} failed", text, run.session)
+
     if run.outcome in ("reported", "quiet"):
-        timetable.count_failure(db, run.task, failed=False)
+        runs.clear_streaks(db, run.task)
         if ending.news:
             inbox.post("reminder" if reminder else "normal", run.task, ending.news, run.session)
     elif reminder:
         text = f"{reminder.remind or reminder.prompt}\n\nThe task did not finish. {run.text}"
         inbox.post("reminder", run.task, text, run.session)
-    elif run.outcome == "capped" and timetable.previous_outcome(db, id) != "capped":
-        inbox.post("normal", f"{run.task} failed", run.text, run.session)
+    elif task and task.at:
+        tell(f"{run.text}\n\n`retinue task run {run.task}` tries it again.")
+    elif run.outcome == "capped":
+        if runs.count_trouble(db, run.task, "capped"):
+            tell(run.text)
+    elif ending.outage:
+        if runs.count_trouble(db, run.task, "outage"):
+            tell(f"{run.text}\n\nThe task stays on and keeps trying. You will not be told again.")
     elif run.outcome == "failed":
-        _count_failure(inbox, profile, run)
+        if (failures := runs.count_failure(db, run.task)) == 1:
+            tell(
+                f"{run.text}\n\nYou will not be told again. After {MAX_FAILURES} failures in a row "
+                f"the task is disabled, until you run `retinue task enable {run.task}`."
+            )
+        if failures >= MAX_FAILURES and run.task in files.load(profile.folder).tasks:
+            author = Author("scheduler", comment=f"{failures} runs in a row failed")
+            profile.files.write(db, files.path_of(run.task), files.switch(False), author)
     return run
-
-
-def _count_failure(inbox: Inbox, profile: Profile, run: TaskRun) -> None:
-    failures = timetable.count_failure(inbox.db, run.task, failed=True)
-    if failures == 1:
-        text = (
-            f"{run.text}\n\nYou will not be told again. After {MAX_FAILURES} failures in a row "
-            f"the task is disabled, until you run `retinue task enable {run.task}`."
-        )
-        inbox.post("normal", f"{run.task} failed", text, run.session)
-    if failures >= MAX_FAILURES and run.task in files.load(profile.folder).tasks:
-        author = Author("scheduler", comment=f"{failures} runs in a row failed")
-        profile.files.write(inbox.db, files.path_of(run.task), files.switch(False), author)

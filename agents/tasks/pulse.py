@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from retinue.agents.base import clock
-from retinue.agents.core.models import Usage
+from retinue.agents.core.models import Transient, Usage
 from retinue.agents.history import sessions
 from retinue.agents.history.database import Db
 from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.scope import Scope
-from retinue.agents.tasks import findings
+from retinue.agents.tasks import findings, outcomes
 from retinue.agents.tasks.findings import Finding
 from retinue.agents.tasks.inbox import Inbox, Level
 from retinue.ipc.wire import RetinueError
@@ -52,7 +52,8 @@ class Pulse:
         """Only if every knowledge base failed."""
         errors = [survey.error for survey in self.surveys if survey.error]
         if errors and len(errors) == len(self.surveys):
-            return RetinueError(errors[0].kind, self.text)
+            passes = any(map(outcomes.is_outage, errors))
+            return (Transient if passes else RetinueError)(errors[0].kind, self.text)
         return None
 
     @property
@@ -121,7 +122,7 @@ async def _survey(scope: Scope, kb: str, heart: str, reflect: bool, scheduled: b
         )
         report = findings.parse(answer.text)
     except RetinueError as error:
-        if scope.usage.total and error.kind != "budget":
+        if scope.usage.total and error.kind != "budget" and not outcomes.is_outage(error):
             await database.run(findings.note_setback, kb, fingerprint)
         return Survey(kb, state, error=error)
     await database.run(findings.store, kb, fingerprint, report, now)
@@ -156,6 +157,8 @@ def _weigh(scope: Scope, inbox: Inbox, finding: Finding, heart: str, reflect: bo
         findings.advance(inbox.db, finding, stage)
         return True
 
+    if finding.stage == "urged" and NEAR < left < timedelta.max:  # by a clock that was ahead
+        findings.advance(inbox.db, finding, "known")
     if left <= URGENT and finding.stage != "urged":
         return tell("urged", "normal" if tracked else "minor", "due soon")
     if is_insight and finding.stage in ("known", "pending"):

@@ -1,75 +1,167 @@
-"""Which due times each task has had its turn for, and what came of its runs.
+"""Which due times each task has had its turn for, whatever the clock and the zone do meanwhile.
 
 A run is recorded in the transaction that claims its due time, so no restart can repeat it.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 from retinue.agents.history.database import Db
-from retinue.agents.tasks.definition import Task
-
-Outcome = Literal["running", "reported", "quiet", "failed", "capped", "interrupted", "skipped"]
+from retinue.agents.tasks import runs
+from retinue.agents.tasks.definition import WRONG_CLOCK, Task, parse_span
 
 ON_TIME = timedelta(minutes=1)
+
 _NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+_LOCAL = " local"  # follows a time whose offset is that of the task's zone at that moment
+_PASSED_OVER = (0, 0, 1, 3)  # due times, by outages in a row
+_LONGEST_BACKOFF = timedelta(hours=6)
 
 
 @dataclass(frozen=True)
 class Slot:
-    start: datetime  # when this schedule was first seen
-    handled: datetime  # due times up to here have had their turn
+    start: datetime  # when this schedule was first seen, or how far it had got before a setback
+    handled: datetime  # due times up to here have had their turn; with the zone's offset then
 
 
 @dataclass(frozen=True)
-class TaskRun:
-    id: int
-    task: str
-    started: str
-    ended: str | None
-    outcome: Outcome
-    text: str
-    session: str | None
+class Schedule:
+    """One task's place in the timetable, at one moment."""
+
+    db: Db
+    name: str
+    task: Task
+    now: datetime
+    default_zone: ZoneInfo
+
+    def next_due(self) -> datetime | None:
+        """When it is next due. That is in the past if the daemon was not there for it."""
+        slot = self.slot()
+        if not self.task.enabled or self.finished():
+            return None
+        if self.task.at:
+            return next(self._times(_NEVER, slot))
+        served = self.served()
+        passed_over = _PASSED_OVER[min(runs.streak(self.db, self.name, "outage"), 3)]
+        return next(
+            (
+                time
+                for index, time in enumerate(self._times(served, slot))
+                if index >= passed_over or time - served > _LONGEST_BACKOFF
+            ),
+            None,
+        )
+
+    def finished(self) -> datetime | None:
+        """When a one-time task had its turn, by its file or else by the timetable."""
+        if not self.task.at:
+            return None
+        if self.task.is_finished(self.now, self.default_zone):
+            return self.task.finished_time(self.default_zone)
+        handled = self.slot().handled
+        if handled == _NEVER or self.task.was_premature(handled, self.now, self.default_zone):
+            return None
+        return handled
+
+    def served(self) -> datetime:
+        """The time up to which a repeating task has had its turns."""
+        slot = self.slot()
+        served = slot.handled.astimezone(UTC)
+        if self.task.cron and slot.handled != slot.start:
+            # After a move west, the hours that it has served come round again.
+            wall = slot.handled.replace(tzinfo=self.task.zone(self.default_zone))
+            shift = (slot.handled.utcoffset() or timedelta()) - (
+                self._local(slot.handled).utcoffset() or timedelta()
+            )
+            if shift > timedelta() and self._waits_out(shift, slot):
+                served = wall.astimezone(UTC)
+        if served < slot.start <= self.now:
+            second = next(islice(self._times(served, slot), 1, None), slot.start)
+            if second <= slot.start:  # the clock has leapt back to where it was
+                return slot.start
+        return served
+
+    def claim(self) -> bool:
+        """Whether to run now. However many due times have passed, they are owed one run at most."""
+        due, now = self.next_due(), self.now
+        if due is None or due > now:
+            return False
+        latest = next(self._times(now - ON_TIME, self.slot()), None)
+        self.pass_over()
+        if self.task.missed == "skip" and not (latest and latest <= now):
+            id = runs.begin(self.db, self.name, None, now)
+            runs.finish(self.db, id, "skipped", f"It was due at {due.isoformat()}.", now)
+            return False
+        return True
+
+    def pass_over(self) -> None:
+        """Count all that has fallen due as served."""
+        if (due := self.next_due()) and due <= self.now:
+            self._store(replace(self.slot(), handled=self.now))
+
+    def slot(self) -> Slot:
+        """Its slot. A new or re-enabled schedule starts now; a single time is always owed."""
+        query = "SELECT schedule, start, handled FROM timetable WHERE task = ?"
+        row = self.db.execute(query, (self.name,)).fetchone()
+        if not row or not self._is_same(row["schedule"]):
+            forget(self.db, self.name)
+            query = "INSERT INTO timetable VALUES (?, ?, '', '', 0)"
+            self.db.execute(query, (self.name, self._key))
+            return self._store(Slot(self.now, _NEVER if self.task.at else self.now))
+        stamps = row["start"], row["handled"].removesuffix(_LOCAL)
+        slot = Slot(*map(datetime.fromisoformat, stamps))
+        if not row["handled"].endswith(_LOCAL):
+            slot = self._store(slot)
+        setback = slot.handled - self.now
+        if self.task.at or setback <= timedelta() or self._waits_out(setback, slot):
+            return slot
+        # The clock went back. `start` keeps how far it had got, in case it was right before.
+        reached = slot.handled
+        if self.task.every:
+            reached -= (reached - slot.start) % parse_span(self.task.every)
+        return self._store(Slot(reached, self.now))
+
+    def _waits_out(self, setback: timedelta, slot: Slot) -> bool:
+        """Whether to sit out time that comes round again. A frequent task goes on instead."""
+        gaps = (b - a for a, b in pairwise(islice(self._times(self.now, slot), 30)))
+        return setback < WRONG_CLOCK and any(setback < gap for gap in gaps)
+
+    def _times(self, after: datetime, slot: Slot) -> Iterator[datetime]:
+        return self.task.times(after, self.default_zone, slot.start)
+
+    def _local(self, time: datetime) -> datetime:
+        """The time with a fixed offset, since Python compares by the wall clock within a zone."""
+        return datetime.fromisoformat(
+            time.astimezone(self.task.zone(self.default_zone)).isoformat()
+        )
+
+    def _store(self, slot: Slot) -> Slot:
+        slot = Slot(slot.start.astimezone(UTC), self._local(slot.handled))
+        self.db.execute(
+            "UPDATE timetable SET start = ?, handled = ? WHERE task = ?",
+            (slot.start.isoformat(), slot.handled.isoformat() + _LOCAL, self.name),
+        )
+        return slot
+
+    @property
+    def _key(self) -> str:
+        task = self.task
+        repeats = f"{task.cron or task.every} {task.timezone} {task.enabled}"
+        return f"at {task.at}" if task.at else repeats
+
+    def _is_same(self, key: str) -> bool:
+        """Whether a stored key is this schedule's. A change of zone does not start it afresh."""
+        if self.task.at:
+            return key == self._key
+        return key.rsplit(" ", 2)[::2] == self._key.rsplit(" ", 2)[::2]
 
 
-def slot(db: Db, name: str, task: Task, now: datetime) -> Slot:
-    """A task's slot. A new or re-enabled schedule starts now; a single time is always owed."""
-    repeats = f"{task.cron or task.every} {task.timezone} {task.enabled}"
-    schedule = f"at {task.at}" if task.at else repeats
-    query = "SELECT start, handled FROM timetable WHERE task = ? AND schedule = ?"
-    if row := db.execute(query, (name, schedule)).fetchone():
-        return Slot(*map(datetime.fromisoformat, row))
-    fresh = Slot(now, _NEVER if task.at else now)
-    row = (name, schedule, fresh.start.isoformat(), fresh.handled.isoformat())
-    db.execute("REPLACE INTO timetable VALUES (?, ?, ?, ?, 0)", row)
-    return fresh
-
-
-def next_due(db: Db, name: str, task: Task, now: datetime, zone: ZoneInfo) -> datetime | None:
-    """When a task is next due. That is in the past if the daemon was not there for it."""
-    known = slot(db, name, task, now)
-    return next(task.times(known.handled, zone, known.start), None) if task.enabled else None
-
-
-def claim(db: Db, name: str, task: Task, now: datetime, zone: ZoneInfo) -> bool:
-    """Whether to run now. However many due times have passed, they are owed one run at most."""
-    due = next_due(db, name, task, now, zone)
-    if due is None or due > now:
-        return False
-    latest = next(task.times(now - ON_TIME, zone, slot(db, name, task, now).start), None)
-    pass_over(db, name, now)
-    if task.missed == "skip" and not (latest and latest <= now):
-        finish(db, begin(db, name, None, now), "skipped", f"It was due at {due.isoformat()}.", now)
-        return False
-    return True
-
-
-def pass_over(db: Db, name: str, until: datetime) -> None:
-    query = "UPDATE timetable SET handled = max(handled, ?) WHERE task = ?"
-    db.execute(query, (until.astimezone(UTC).isoformat(), name))
+def forget(db: Db, name: str) -> None:
+    db.execute("DELETE FROM timetable WHERE task = ?", (name,))
+    runs.clear_streaks(db, name)
 
 
 def forget_others(db: Db, names: Collection[str]) -> None:
@@ -77,39 +169,4 @@ def forget_others(db: Db, names: Collection[str]) -> None:
     query = "SELECT task FROM timetable WHERE schedule NOT LIKE 'at %'"
     for (name,) in db.execute(query).fetchall():
         if name not in names:
-            db.execute("DELETE FROM timetable WHERE task = ?", (name,))
-
-
-def count_failure(db: Db, name: str, failed: bool) -> int:
-    """Count a failure or a success, and return how many runs in a row have now failed."""
-    query = "UPDATE timetable SET failures = (failures + 1) * ? WHERE task = ? RETURNING failures"
-    return sum(failures for (failures,) in db.execute(query, (failed, name)).fetchall())
-
-
-def begin(db: Db, name: str, session: str | None, now: datetime) -> int:
-    query = "INSERT INTO runs VALUES (NULL, ?, ?, NULL, 'running', '', ?)"
-    return db.execute(query, (name, now.isoformat(), session)).lastrowid or 0
-
-
-def finish(db: Db, id: int, outcome: Outcome, text: str, now: datetime) -> TaskRun:
-    query = "UPDATE runs SET outcome = ?, text = ?, ended = ? WHERE id = ? RETURNING *"
-    (row,) = db.execute(query, (outcome, text, now.isoformat(), id)).fetchall()
-    return TaskRun(**row)
-
-
-def unfinished(db: Db) -> list[TaskRun]:
-    return [TaskRun(**row) for row in db.execute("SELECT * FROM runs WHERE ended IS NULL")]
-
-
-def history(db: Db, name: str, limit: int) -> list[TaskRun]:
-    rows = db.execute("SELECT * FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?", (name, limit))
-    return [TaskRun(**row) for row in rows]
-
-
-def previous_outcome(db: Db, id: int) -> Outcome | None:
-    row = db.execute(
-        "SELECT outcome FROM runs WHERE task = (SELECT task FROM runs WHERE id = :id) AND id < :id"
-        " ORDER BY id DESC",
-        {"id": id},
-    ).fetchone()
-    return row["outcome"] if row else None
+            forget(db, name)

@@ -1,25 +1,29 @@
 """What a task does when it runs."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
-from retinue.agents.history import sessions
 from retinue.agents.knowledge.folders import Folders
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile
-from retinue.agents.tasks import pulse
+from retinue.agents.tasks import outcomes, pulse
 from retinue.agents.tasks.definition import Task
-from retinue.agents.tasks.outcomes import Ending
+from retinue.agents.tasks.outcomes import Ending, Exchange
 from retinue.agents.turn.message import NewMessage
-from retinue.daemon.turns.running import Turns
+from retinue.daemon.turns.running import RunningTurn, Turns
 from retinue.ipc.wire import RetinueError
 
 SILENCE = "NOTHING_TO_REPORT"
 
 _BRIEFING = (
     "This is the scheduled task {name}; your owner is not here. What you write is sent to them as "
-    f"a notification. If there is nothing that they need to hear, reply {SILENCE}."
+    "a notification, so do not narrate your steps. If there is nothing that they need to hear, "
+    f"reply {SILENCE} and nothing else."
 )
+_MARKUP = r"[ \t\r.!*_`\"'\[\]()]*"
+_SILENT_LINE = re.compile(_MARKUP + SILENCE.replace("_", r"\\?_") + _MARKUP, re.IGNORECASE)
+_CUT = "[The reply was cut at its length limit.]"
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ async def perform(job: Job, profile: Profile, runtime: Runtime, turns: Turns) ->
     if task.prompt:
         return await _prompt(job, profile, turns)
     if task.remind:
-        await profile.db.run(sessions.report, job.session, f"Reminder: {job.name}", task.remind)
-        return Ending("reported", task.remind, task.remind)
+        exchange = Exchange(f"Reminder: {job.name}", task.remind)
+        return Ending("reported", task.remind, task.remind, exchange=exchange)
     origin = "reflect" if task.reflect else "pulse" if task.pulse else "task"
     scope = Scope(profile, runtime, profile.settings.load(), lambda _: None, origin)
     scope.session = job.session
@@ -48,18 +52,37 @@ async def _prompt(job: Job, profile: Profile, turns: Turns) -> Ending:
     running = turns.start(profile.name, message, None)
     try:
         answer = await running.answer()
+    except RetinueError as error:
+        if error.kind != "storage" or not (news := _news(_heard(running))):
+            raise
+        text = f"{news}\n\n[This may be unfinished, since the run could not be stored. {error}]"
+        return Ending("reported", text, text)
     finally:
         await running.stop("interrupted")
     if answer.status == "cancelled":
         return Ending("interrupted", "Its turn was cancelled.")
     if answer.stop_reason in ("max_steps", "refusal"):
         raise RetinueError("model", f"The model stopped unfinished ({answer.stop_reason}).")
-    silent = answer.text.rstrip(" \n.*`").endswith(SILENCE)
-    news = [] if silent else [answer.text.strip()]
+    if not answer.text.strip():
+        raise RetinueError("model", "The model's reply was empty.")
+    parts = [_news(answer.text), _CUT * (answer.stop_reason == "max_tokens")]
     if any(change.status == "proposed" for change in answer.changes):
-        news.append("It proposed changes, which wait in `retinue changes`.")
-    text = "\n\n".join(filter(None, news))
+        parts.append("It proposed changes, which wait in `retinue changes`.")
+    text = "\n\n".join(filter(None, parts))
     return Ending("reported", text, text) if text else Ending("quiet")
+
+
+def _heard(running: RunningTurn) -> str:
+    events = running.events.since(0) if running.events else []
+    return "".join(event["text"] for event in events if event["type"] == "text")
+
+
+def _news(answer: str) -> str:
+    """An answer without the lines that only say that there is nothing to report."""
+    lines = answer.split("\n")
+    kept = [line for line in lines if not _SILENT_LINE.fullmatch(line)]
+    news = "\n".join(kept).strip()
+    return "" if kept != lines and not news.strip("`.\n") else news  # an emptied code fence
 
 
 async def _script(scope: Scope, task: Task) -> Ending:
@@ -67,18 +90,15 @@ async def _script(scope: Scope, task: Task) -> Ending:
     finished = await Folders(scope).script(task.kb or "", task.operation or "")
     output = finished.output.decode(errors="replace").strip()
     what = f"{task.operation} in the knowledge base {task.kb}"
-    await scope.profile.db.run(
-        sessions.report,
-        scope.session or "",
-        f"Run {what}",
-        output or "(no output)",
-        f"the output of {what}",
-    )
+    if finished.truncated:
+        output += "\n[The rest passed limits.run_output_bytes.]"
     if finished.status:
-        raise RetinueError(
-            "failed", f"{what} exited with status {finished.status}.\n{output[-2000:]}"
-        )
-    return Ending("reported", output[:2000], output) if output else Ending("quiet")
+        why = f"{what} exited with status {finished.status}.\n{output[-2000:]}"
+        ending = outcomes.failure(RetinueError("failed", why))
+    else:
+        ending = Ending("reported", output[:2000], output) if output else Ending("quiet")
+    exchange = Exchange(f"Run {what}", output or "(no output)", f"the output of {what}")
+    return replace(ending, exchange=exchange)
 
 
 async def _pulse(scope: Scope, reflect: bool) -> Ending:

@@ -44,6 +44,7 @@ class Delivery:
         self._profiles = profiles
         self._runtime = runtime
         self._turns = turns
+        self._carried: set[tuple[str, str, int, str]] = set()  # and not yet stored as such
 
     def wake(self, agent: str) -> None:
         if flag(self._runtime.home.agents / agent).exists():
@@ -67,8 +68,10 @@ class Delivery:
             ):
                 if home.paused:
                     return None
+                delivery = agent, name, notification.id, notification.at
                 try:
-                    await channels[name](describe(agent, notification))
+                    if delivery not in self._carried:
+                        await channels[name](describe(agent, notification))
                 except RetinueError as error:
                     log.warning(
                         "delivery by %s failed (%s)", name, error.kind, extra={"agent": agent}
@@ -77,7 +80,9 @@ class Delivery:
                     await self._with_inbox(profile, Inbox.postpone, notification.id, name)
                 else:
                     self.problems.pop(name, None)
+                    self._carried.add(delivery)
                     await self._with_inbox(profile, Inbox.delivered, notification.id, name)
+                    self._carried.remove(delivery)
             return await self._with_inbox(profile, Inbox.next_look, settings)
 
     async def _with_inbox(

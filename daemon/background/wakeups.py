@@ -11,7 +11,7 @@ from retinue.ipc.wire import RetinueError
 DueWork = Callable[[str], Awaitable[datetime | None]]
 """Does what is due for an agent, and says when to come back."""
 
-_AFTER_FAILURE = timedelta(minutes=1)
+_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=1)
 _AT_ONCE = 16
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ class Wakeups:
         self._clock = clock
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._closed = False
+        self._retries: dict[str, timedelta] = {}
 
     def wake(self, agent: str) -> None:
         if agent in self.waiters:
@@ -50,8 +51,12 @@ class Wakeups:
     async def _try(self, agent: str, woken: asyncio.Event) -> datetime | None:
         async with self._room:
             woken.clear()
+            retry = self._retries.pop(agent, _FIRST_RETRY)
             try:
                 return await self._do_due_work(agent)
             except (RetinueError, OSError) as error:
                 log.warning("background work must wait: %s", error, extra={"agent": agent})
-                return self._clock.now() + _AFTER_FAILURE
+            except Exception:  # or this agent's tasks would stop for good
+                log.exception("background work broke off", extra={"agent": agent})
+            self._retries[agent] = min(retry * 2, _LAST_RETRY)
+            return self._clock.now() + retry

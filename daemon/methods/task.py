@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 
 from retinue.agents.base import clock
@@ -10,7 +10,8 @@ from retinue.agents.policy import spending
 from retinue.agents.profile import edits
 from retinue.agents.profile.files import Edit
 from retinue.agents.profile.profile import Profile
-from retinue.agents.tasks import files, timetable
+from retinue.agents.tasks import files, runs, timetable
+from retinue.agents.tasks.timetable import Schedule
 from retinue.daemon.app import Call
 from retinue.daemon.methods.pulse import require_reflect_confirmation
 from retinue.daemon.methods.registry import serves
@@ -19,14 +20,14 @@ from retinue.ipc.protocol.base import Done, Named, Params
 from retinue.ipc.wire import RetinueError
 
 
-def _run(db: Db, profile: Profile, run: timetable.TaskRun) -> api.Run:
+def _run(db: Db, profile: Profile, run: runs.TaskRun) -> api.Run:
     settings = profile.settings.load()
     spent = spending.of_rows(usage.of_run(db, run.session, settings.zone), settings)
     return api.Run.model_validate(vars(run) | vars(spent))
 
 
 def _history(db: Db, profile: Profile, name: str, limit: int) -> list[api.Run]:
-    return [_run(db, profile, run) for run in timetable.history(db, name, limit)]
+    return [_run(db, profile, run) for run in runs.history(db, name, limit)]
 
 
 def _describe(db: Db, profile: Profile, now: datetime, only: str | None = None) -> list[api.Task]:
@@ -34,9 +35,11 @@ def _describe(db: Db, profile: Profile, now: datetime, only: str | None = None) 
 
     def describe(name: str) -> api.Task:
         task = listing.tasks.get(name)
-        due = task and timetable.next_due(db, name, task, now, zone)
+        schedule = task and Schedule(db, name, task, now, zone)
+        due, finished = (schedule.next_due(), schedule.finished()) if schedule else (None, None)
         return api.Task(
-            **(dict(task) if task else {"enabled": False}),
+            **(task.model_dump(exclude={"finished"}) if task else {"enabled": False}),
+            finished=finished.isoformat(timespec="seconds") if finished else None,
             name=name,
             path=str(profile.folder / files.path_of(name)),
             next=due.astimezone(task.zone(zone)).isoformat(timespec="seconds")
@@ -68,7 +71,13 @@ async def add(call: Call, params: api.Add) -> api.Task:
             registry.entry(settings, params.kb)
         if params.reflect:
             require_reflect_confirmation(params.confirm)
-        await _change(call, profile, params.name, edit)
+
+        def write(db: Db) -> None:
+            profile.files.write(db, files.path_of(params.name), edit, OWNER)
+            timetable.forget(db, params.name)  # an earlier task's, perhaps for the same time
+
+        await profile.db.run(write)
+        call.daemon.scheduler.wake(profile.name)
         return await _one(call, profile, params.name)
 
 
@@ -90,8 +99,18 @@ async def next_times(call: Call, params: api.Next) -> api.Times:
     now = call.daemon.runtime.clock.now()
     async with call.profile(params) as profile:
         task, zone = files.load(profile.folder).get(params.name), profile.settings.load().zone
-        start = (await profile.db.run(timetable.slot, params.name, task, now)).start
-    after = clock.parse(params.after, zone) if params.after else now
+
+        def look(db: Db) -> tuple[datetime, datetime | None]:
+            schedule = Schedule(db, params.name, task, now, zone)
+            return schedule.slot().start, schedule.next_due() if task.enabled else now
+
+        start, due = await profile.db.run(look)
+    if params.after:
+        after = clock.parse(params.after, zone)
+    elif due:
+        after = max(now, due - timedelta.resolution)
+    else:
+        return api.Times(times=[])
     try:
         times = [
             t.astimezone(task.zone(zone))
@@ -115,9 +134,9 @@ async def run(call: Call, params: Named) -> api.Run:
 @serves(api.HISTORY)
 async def history(call: Call, params: api.ShowHistory) -> api.History:
     async with call.profile(params) as profile:
-        if not (runs := await profile.db.run(_history, profile, params.name, params.limit)):
+        if not (found := await profile.db.run(_history, profile, params.name, params.limit)):
             files.load(profile.folder).check(params.name)
-    return api.History(runs=runs)
+    return api.History(runs=found)
 
 
 @serves(api.ENABLE)

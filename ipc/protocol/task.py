@@ -55,6 +55,8 @@ class Task(Definition):
     name: str
     path: str
     next: str | None
+    finished: str | None = None
+    """When a one-time task had its turn."""
     last: Run | None
     problem: str | None
     """Why its file is invalid."""

@@ -1,122 +1,15 @@
-"""The daemon's real parts, in this process, on a clock that the test turns."""
+"""Schedules and notifications, on a clock that the test turns."""
 
-import asyncio
-import contextlib
 import json
-import os
 from collections import Counter
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 import pytest
 
-from retinue.agents.profile.home import Home
-from retinue.agents.tasks import inbox, timetable
+from retinue.agents.tasks import inbox, runs
 from retinue.agents.tasks.outcomes import Ending
-from retinue.daemon.app import Daemon
 from retinue.daemon.background import actions, scheduler
-
-NEW_YORK = ZoneInfo("America/New_York")
-
-
-def march(day, hour=0, minute=0):
-    """In 2027, when the clocks go forward at 02:00 on the 14th."""
-    return datetime(2027, 3, day, hour, minute, tzinfo=NEW_YORK).astimezone(UTC)
-
-
-class Clock:
-    def __init__(self, time):
-        self.time = time
-        self.sleepers = {}
-
-    def now(self):
-        return self.time
-
-    async def wait(self, until, woken):
-        self.sleepers[woken] = until
-        try:
-            await woken.wait()
-        finally:
-            del self.sleepers[woken]
-
-
-class World:
-    def __init__(self, path):
-        self.clock = Clock(march(10))
-        self.path = path
-        self.agent = Home(path).create("main")
-        self.daemon = None
-        self.configure()
-
-    def configure(self, text=""):
-        (self.path / "config.toml").write_text(f'timezone = "America/New_York"\n{text}')
-
-    def task(self, name, **fields):
-        text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
-        (self.agent / "tasks" / f"{name}.toml").write_text(text)
-
-    @contextlib.asynccontextmanager
-    async def running(self):
-        self.daemon = daemon = Daemon(Home(self.path), "", self.clock)
-        daemon.wake("main")
-        try:
-            await self.settle()
-            yield
-        finally:
-            await daemon.stop_work()
-            await daemon.runtime.close()
-            await daemon.profiles.close()
-
-    async def settle(self):
-        rotas = self.daemon.scheduler.wakeups, self.daemon.delivery.wakeups
-
-        def is_asleep(event):
-            if (until := self.clock.sleepers.get(event)) and until <= self.clock.time:
-                event.set()
-            return until and not event.is_set()
-
-        async with asyncio.timeout(30):
-            while self.daemon.scheduler.running or not all(
-                is_asleep(event) for wakeups in rotas for _, event in wakeups.waiters.values()
-            ):
-                await asyncio.sleep(0.001)
-
-    async def look_again(self):
-        self.daemon.wake("main")
-        await self.settle()
-
-    async def run_until(self, end):
-        while self.clock.time < end:
-            self.clock.time = min([end, *self.clock.sleepers.values()])
-            await self.settle()
-
-    async def query(self, query, *args):
-        async with self.daemon.profiles.open("main") as profile:
-            return (await profile.db.run(query, *args))[::-1]
-
-    async def runs(self, name):
-        return await self.query(timetable.history, name, 1000)
-
-    def listen(self):
-        """What reaches a channel, and when."""
-        heard = []
-
-        async def channel(notification):
-            heard.append((self.clock.time, notification["title"]))
-
-        self.daemon.delivery.channels["test"] = channel
-        return heard
-
-
-@pytest.fixture
-def world(tmp_path, api, monkeypatch):
-    for name in os.environ:
-        if name.startswith(("RETINUE_", "ANTHROPIC_", "TELEGRAM_")):
-            monkeypatch.delenv(name)
-    (tmp_path / "secrets.env").write_text(
-        f"ANTHROPIC_API_KEY=dummy\nANTHROPIC_BASE_URL={api.url}\n"
-    )
-    return World(tmp_path)
+from tests.daemon.world import march
 
 
 async def test_a_week_with_restarts_and_a_clock_change_runs_each_task_just_as_often(world, api):
@@ -237,7 +130,7 @@ async def test_a_file_is_reported_each_time_that_it_breaks(world):
 async def test_a_crash_during_a_run_does_not_swallow_the_time_missed_after_it(world):
     world.task("t", every="1d", remind="x")
     async with world.running(), world.daemon.profiles.open("main") as profile:
-        await profile.db.run(timetable.begin, "t", None, world.clock.time)
+        await profile.db.run(runs.begin, "t", None, world.clock.time)
     world.clock.time = march(12, 12)
     async with world.running():
         assert [run.outcome for run in await world.runs("t")] == ["interrupted", "reported"]

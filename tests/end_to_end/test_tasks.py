@@ -254,3 +254,24 @@ def test_a_cap_on_money_needs_a_price(agent, api):
     agent.chat()
     assert "caps.daily_cost" in str(agent.fails("chat/send", text="Go"))
     assert len(api.requests) == 1
+
+
+def test_the_name_of_a_finished_task_can_be_added_again(agent):
+    at = now()
+    for count, words in enumerate(("Tea", "Coffee"), 1):
+        agent.call("task/add", name="t", at=at, remind=words)
+        wait_until(lambda count=count: len(inbox(agent)) == count)
+        assert agent.call("task/show", name="t")["finished"]
+    agent.call("task/add", name="t", at=FAR, remind="Milk")
+    assert agent.fails("task/add", name="t", at=FAR, remind="Juice").kind == "exists"
+
+
+def test_the_shell_and_scripts_are_in_the_owners_zone(agent, api):
+    agent.put("agent.toml", 'timezone = "Asia/Tokyo"\n')
+    agent.call("kb/create", name="kb")
+    agent.put("knowledge/kb/scripts/zone.sh", "date +%z")
+    agent.call("task/add", name="t", cron=YEARLY, kb="kb", operation="zone")
+    assert agent.call("task/run", name="t")["text"] == "+0900"
+    api.script(reply(tool("shell", command="date +%z")))
+    agent.chat()
+    assert "+0900" in agent.texts("tool_result")[0]

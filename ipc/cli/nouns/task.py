@@ -153,6 +153,8 @@ def _action(task: Json) -> str:
 
 
 def _state(task: Json) -> str:
+    if task.get("finished"):  # an older daemon does not say
+        return "finished"
     return "invalid" if task["problem"] else "enabled" if task["enabled"] else "disabled"
 
 
@@ -161,7 +163,7 @@ def _table(result: Json) -> str:
         (
             task["name"],
             _schedule(task),
-            _next(task) if task["enabled"] else _state(task),
+            _next(task) or _state(task),
             task["last"] and task["last"]["outcome"],
             output.one_line(_action(task), 40),
         )

@@ -16,6 +16,7 @@ from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
 from retinue.daemon.background.delivery import Delivery
+from retinue.daemon.background.housekeeping import Housekeeping
 from retinue.daemon.background.scheduler import Scheduler
 from retinue.daemon.channels.telegram import Telegram
 from retinue.daemon.profiles import Profiles
@@ -37,7 +38,8 @@ class Daemon:
         self.stopping = asyncio.Event()
         self.runtime = Runtime(home, clock)
         self.profiles = Profiles(home)
-        self.turns = Turns(self.profiles, self.runtime)
+        self.housekeeping = Housekeeping(self.profiles, self.runtime)
+        self.turns = Turns(self.profiles, self.runtime, self.housekeeping.note_use)
         self.delivery = Delivery(self.profiles, self.runtime, self.turns)
         self.scheduler = Scheduler(self.profiles, self.runtime, self.turns, self.delivery)
         self.telegram = Telegram(self.runtime, self.delivery, socket)
@@ -56,6 +58,7 @@ class Daemon:
         await self.telegram.close()
         await self.scheduler.close()
         await self.turns.close()
+        await self.housekeeping.close()
 
     def stop(self, reason: str) -> None:
         if not self.stopping.is_set():
@@ -72,7 +75,7 @@ class Call:
         return self.daemon.profiles.open(params.agent)
 
     async def while_connected(self, work: Coroutine[None, None, T]) -> T:
-        """Work that only this client could hear the end of is cancelled when it hangs up."""
+        """Do work that only this client could hear the end of, and cancel it if that hangs up."""
         working = asyncio.create_task(work)
         leaving = asyncio.create_task(self.client.peer.hung_up.wait())
         try:
@@ -84,5 +87,5 @@ class Call:
         return working.result()
 
     def scope(self, profile: Profile, origin: str, emit: Emit = lambda _: None) -> Scope:
-        """For work that is not a turn, and that ends with this call."""
+        """A scope for work that is not a turn, and that ends with this call."""
         return Scope(profile, self.daemon.runtime, profile.settings.load(), emit, origin)

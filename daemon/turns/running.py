@@ -6,6 +6,7 @@ A turn belongs to the daemon: it goes on when its client leaves, and any client 
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -59,13 +60,14 @@ class RunningTurn:
 
 
 class Turns:
-    def __init__(self, profiles: Profiles, runtime: Runtime) -> None:
+    def __init__(self, profiles: Profiles, runtime: Runtime, on_use: Callable[[str], None]) -> None:
         self.clients: set[Connected] = set()
         self.accepted: dict[tuple[str, str], RunningTurn] = {}  # by agent and session
         self.started: set[RunningTurn] = set()
         self._watchers: dict[tuple[str, str], set[Connected]] = {}  # looked up for each delta
         self._profiles = profiles
         self._runtime = runtime
+        self._on_use = on_use
         self._closing = False
 
     def start(self, agent: str, message: NewMessage, sender: Connected | None) -> RunningTurn:
@@ -80,6 +82,7 @@ class Turns:
         running.task = asyncio.create_task(self._run(running))
         running.task.add_done_callback(lambda _: self.started.remove(running))
         self.started.add(running)
+        self._on_use(agent)
         return running
 
     async def cancel(self, id: str) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 from retinue.agents.core.messages import Context, Message, Text
 from retinue.agents.core.models import Usage
 from retinue.agents.history import changes, sessions, snapshots, turns, upkeep, usage
-from retinue.agents.tasks import timetable
+from retinue.agents.tasks import runs
 from retinue.agents.tasks.inbox import Inbox
 from tests.bench.figures import Figure, side_by_side
 from tests.bench.rig import run
@@ -111,8 +111,8 @@ class Life:
         self.turn(
             session := self.session("task"), "task", "Anything new?", news or "NOTHING_TO_REPORT"
         )
-        id = timetable.begin(self.db, "look", session, self.now)
-        timetable.finish(self.db, id, "reported" if news else "quiet", news, self.now)
+        id = runs.begin(self.db, "look", session, self.now)
+        runs.finish(self.db, id, "reported" if news else "quiet", news, self.now)
         if news:
             Inbox(self.db, self.folder, self.now).post("normal", "look", news, session)
             self.db.execute(

@@ -43,6 +43,7 @@ async def test_a_message_crosses_the_files_that_the_manual_names(agents, api):
         answer = await server.dispatch(Call(daemon, None), "chat/send", {"text": "Hello"})
     finally:
         sys.setprofile(None)
+        await daemon.stop_work()
         await daemon.runtime.close()
         await daemon.profiles.close()
     assert answer["text"] == "ok"

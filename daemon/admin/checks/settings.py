@@ -15,6 +15,11 @@ def check(patient: Patient) -> Iterator[Finding]:
     default = home.settings.load().default_agent
     problems = list(_problems(patient, home, default))
     yield from problems or [Finding("ok", f"The settings of {patient.path} are valid.")]
+    if patient.folders and "enabled" not in home.settings.load().prune.model_fields_set:
+        offer = (
+            f"To have that done daily, put `prune.enabled = true` first in {home.settings.file}."
+        )
+        yield Finding("ok", f"Old quiet runs and audit rows stay until `retinue prune`. {offer}")
 
 
 def _problems(patient: Patient, home: Home, default: str) -> Iterator[Finding]:

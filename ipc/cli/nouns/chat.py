@@ -84,7 +84,8 @@ def _is_command(text: str) -> bool:
         return False
     from retinue.ipc import slash
 
-    return slash.is_command(text)
+    # Here an unknown word is a message: a script cannot be asked whether it mistyped.
+    return slash.is_command(text) and text.split()[0][1:].lower() in slash.COMMANDS
 
 
 def _choose_backend(cli: Cli) -> None:

@@ -6,7 +6,6 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 from retinue.ipc.text import Document, decode
@@ -42,13 +41,7 @@ def read(file: Path, follow: bool = False) -> bytes | None:
 
 
 def document(data: bytes | None, name: str) -> Document:
-    if not data:
-        return Document()
-    return _decode_small(data, name) if len(data) < 65_536 else decode(data, name)
-
-
-# Each turn reads the same few files again, and decoding is the slow part of that.
-_decode_small = lru_cache(maxsize=64)(decode)
+    return decode(data or b"", name)
 
 
 def read_text(file: Path, follow: bool = False) -> str:

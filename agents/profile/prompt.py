@@ -6,6 +6,7 @@ the owner's next message, so that each request extends the last one and the cach
 
 from dataclasses import dataclass, field
 
+from retinue.agents.base import disk
 from retinue.agents.base.screening import without_hidden
 from retinue.agents.history.database import Db
 from retinue.agents.profile.profile import Profile
@@ -90,6 +91,8 @@ def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> So
     limit = settings.limits.file_chars
 
     def account_for(path: str, text: str, intact: bool) -> None:
+        if not text.isascii() and (warning := _misread(profile, path)):
+            sources.warnings.append(warning)
         if len(text) > limit:
             sources.warnings.append(
                 f"{path} has {len(text):,} characters, and the prompt's copy is cut at {limit:,} "
@@ -111,6 +114,13 @@ def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> So
     sources.skills, problems = discover(profile.folder / "skills")
     sources.warnings += problems
     return sources
+
+
+def _misread(profile: Profile, path: str) -> str | None:
+    try:
+        return disk.document(disk.read(profile.targets.file(path)), path).warning
+    except RetinueError:  # it has changed since it was read, and the next turn will say how
+        return None
 
 
 def memory_advice(memory: str, settings: Settings) -> str:

@@ -1,11 +1,9 @@
 """Changing a file: all at once, and only after the change has been put on record."""
 
 import contextlib
-import operator
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
 
 from retinue.agents.worker import disk, scripts
 from retinue.ipc.wire import RetinueError
@@ -39,21 +37,6 @@ def refuse_code_paths(path: str, knowledge_base: bool, other_scripts: Sequence[s
                 "refused",
                 f"File tools never write {path}: code is run from there. Edit it by hand.",
             )
-
-
-def keep_other_lines(before: bytes, after: bytes, resaved: bytes) -> bytes:
-    """Put back the mixed line endings, which saving makes uniform, outside the edited lines."""
-    own, uniform, edited = (data.split(b"\n") for data in (before, resaved, after))
-    if before == resaved or len(own) != len(uniform) or b"\0" in before:
-        return after
-    head = _shared(uniform, edited)
-    tail = _shared(uniform[head:][::-1], edited[head:][::-1])
-    return b"\n".join(own[:head] + edited[head : len(edited) - tail] + own[len(own) - tail :])
-
-
-def _shared(one: list[bytes], other: list[bytes]) -> int:
-    """How many lines the two begin with in common."""
-    return sum(takewhile(bool, map(operator.eq, one, other)))
 
 
 def replace(path: str, before: bytes | None, after: bytes, record: Record) -> None:

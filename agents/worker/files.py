@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from retinue.agents.worker import disk, editing, formats
+from retinue.ipc.text import Document, decode
 from retinue.ipc.wire import Json, RetinueError
 
 PAGE_CHARS = 16_000
@@ -125,8 +126,6 @@ class Files:
         return self._change(path, edited, create=False)
 
     def _change(self, path: str, revise: Callable[[str], str], create: bool) -> str:
-        from retinue.ipc.text import Document, decode
-
         editing.refuse_code_paths(path, self._knowledge_base, self._scripts)
         if formats.is_document(path) or formats.is_binary(path):
             raise RetinueError("invalid", f"{path} is not a text file, so it cannot be written.")
@@ -134,8 +133,6 @@ class Files:
         document = decode(before, path) if before else Document()
         text = revise(document.text)
         after = document.encode(text) if before else text.encode()
-        if before and not create:
-            after = editing.keep_other_lines(before, after, document.encode(document.text))
         if after == before:
             return f"{path} already holds that."
         editing.replace(path, before, after, self._record)

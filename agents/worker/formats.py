@@ -3,6 +3,7 @@
 import io
 
 from retinue.agents.worker.disk import MAX_FILE
+from retinue.ipc.text import decode
 from retinue.ipc.wire import RetinueError
 
 _MEDIA = ".png .jpg .jpeg .gif .webp .heic .mp3 .m4a .ogg .flac .wav .mp4 .mov .mkv .webm"
@@ -31,25 +32,12 @@ def text_of(path: str, data: bytes, markup: bool) -> str:
         return _extract(path, data)
     if is_binary(path) or b"\0\0\0" in data[:4096]:
         raise RetinueError("binary", f"{path} is a binary file of {len(data):,} bytes, not text.")
-    text = _plain(path, data)
+    text = decode(data, path).text
     if not markup and _suffix(path) in (".html", ".htm", ".xhtml"):
         from retinue.agents.worker.webpage import visible_text
 
         return visible_text(text)
     return text
-
-
-def _plain(path: str, data: bytes) -> str:
-    # A search reads every file, and `decode` would take most of its time over clean UTF-8.
-    # Decoding only the files that hold a word of the query is no help: most files hold one.
-    text = data.decode("utf_8_sig", "replace")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n")
-    if "\ufffd" not in text and "\0" not in text and "\r" not in text:
-        return text
-    from retinue.ipc.text import decode
-
-    return decode(data, path).text
 
 
 def _extract(path: str, data: bytes) -> str:

@@ -207,3 +207,11 @@ def test_an_impossible_file_name_fails_only_the_skill_call(agent, api):
     api.script(reply(tool("skill", name="plan", file="x" * 300)))
     assert agent.chat()["status"] == "completed"
     assert "has no file" in agent.texts("tool_result")[0]
+
+
+def test_a_stray_byte_in_memory_is_reported_and_an_append_keeps_every_line(agent, api):
+    file = agent.put("memory/MEMORY.md", saved := "Zoë likes crème.\n".encode() + b"caf\xe9\n")
+    assert "Zoë likes crème.\ncafé" in prompt(agent, api)
+    assert "MEMORY.md is not UTF-8" in agent.texts("warning")[0]
+    agent.call("memory/add", text="Noël")
+    assert file.read_bytes() == saved + "Noël\n".encode()

@@ -179,3 +179,9 @@ def test_without_landlock_runs_are_refused_and_chat_works(home, api, project):
             assert "yawyna" not in sent(api.requests[-1])
         finally:
             home.stop()
+
+
+def test_a_gbk_note_is_read_and_edited_in_the_sandbox(agent, api):
+    file = agent.put("workspace/a.md", "会议记录\n明天下午三点开会。\n".encode("gbk"))
+    use(agent, api, tool("file_edit", path="a.md", old="三点", new="四点"))
+    assert file.read_bytes() == "会议记录\n明天下午四点开会。\n".encode("gbk")

@@ -59,7 +59,9 @@ def _in_prompts(profile: Profile, settings: Settings) -> Iterator[str]:
 def _in_notes(profile: Profile) -> Iterator[str]:
     for path in profile.targets.notes():
         try:
-            if path != MEMORY:  # which is in the prompt
-                disk.read_text(profile.targets.file(path))
+            if path == MEMORY:  # which is in the prompt
+                continue
+            if warning := disk.document(disk.read(profile.targets.file(path)), path).warning:
+                yield warning
         except RetinueError as error:
             yield f"{path} is left out of searches: {error}"

@@ -1,4 +1,7 @@
-"""The few system calls that the standard library lacks."""
+"""The few system calls that the standard library lacks.
+
+The Pythons of conda and uv are built for an old C library, and lack a few more.
+"""
 
 import ctypes
 import os
@@ -11,6 +14,8 @@ _PR_SET_NO_NEW_PRIVS = 38
 _SECCOMP_MODE_FILTER = 2
 _BPF_INSTRUCTION_BYTES = 8
 _CAPABILITY_VERSION_3 = 0x20080522
+_MFD_CLOEXEC = 1
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # On x86-64 and aarch64 alike.
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -26,6 +31,18 @@ def call(function: str, *arguments: object) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
+
+
+def memfd_create(name: str) -> int:
+    return call("memfd_create", name.encode(), _MFD_CLOEXEC)
+
+
+def pidfd_open(pid: int) -> int:
+    return call("syscall", _PIDFD_OPEN, pid, 0)
+
+
+def pidfd_send_signal(pidfd: int, signal: int) -> None:
+    call("syscall", _PIDFD_SEND_SIGNAL, pidfd, signal, 0, 0)
 
 
 def become_subreaper() -> None:

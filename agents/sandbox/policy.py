@@ -22,6 +22,8 @@ _NETWORK = """
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ca-certificates /var/lib/ca-certificates
     /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
 """
+# conda keeps its own time zones and certificate authorities.
+_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "ssl/cacert.pem")
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 DEVICES = (Path("/dev/null"), Path("/dev/zero"), Path("/dev/full"))
 
@@ -66,7 +68,7 @@ def _installed(network: bool) -> list[Path]:
     names = (_SYSTEM + _NETWORK if network else _SYSTEM).split()
     # A prefix may be ~/.local or a project, so only the parts that Python needs are taken.
     for prefix in (sys.prefix, sys.base_prefix):
-        names += [f"{prefix}/{part}" for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
+        names += [f"{prefix}/{part}" for part in _PYTHON]
     names += map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
     names.append(f"/etc/python{sysconfig.get_python_version()}")
     paths = [*map(Path, names), IMPORT_ROOT, *(IMPORT_ROOT / "retinue").iterdir()]

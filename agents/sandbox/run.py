@@ -13,7 +13,7 @@ from io import FileIO
 from typing import cast
 
 from retinue.agents.base import trees
-from retinue.agents.sandbox import reaping
+from retinue.agents.sandbox import kernel, reaping
 from retinue.agents.sandbox.launch import Launch, Module
 from retinue.agents.sandbox.plan import KeeperReport, RunPlan
 from retinue.agents.sandbox.policy import IMPORT_ROOT
@@ -136,7 +136,7 @@ class Run:
             self._outcomes, outcomes = _pipe(ours, theirs)
             os.set_blocking(self._stderr.fileno(), False)
             os.set_blocking(self._outcomes.fileno(), False)
-            plan = theirs.enter_context(FileIO(os.memfd_create("plan"), "r+"))
+            plan = theirs.enter_context(FileIO(kernel.memfd_create("plan"), "r+"))
             plan.write(marshal.dumps(tuple(self._plan)))
             plan.seek(0)
             passed = [file.fileno() for file in (plan, lifeline, refusals, outcomes)]
@@ -150,7 +150,7 @@ class Run:
                 env={"LANG": "C.UTF-8"},
                 start_new_session=True,
             )
-            self._pidfd = os.pidfd_open(self._keeper.pid)
+            self._pidfd = kernel.pidfd_open(self._keeper.pid)
             ours.callback(os.close, self._pidfd)
             self._ours = ours.pop_all()
 
@@ -203,7 +203,7 @@ class Run:
         self._seconds_left = None
         self._lifeline.close()
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._pidfd, signal.SIGCONT)  # In case someone froze it.
+            kernel.pidfd_send_signal(self._pidfd, signal.SIGCONT)  # In case someone froze it.
 
     def _start_clock(self) -> None:
         if self._seconds_left is not None and not self._pauses:

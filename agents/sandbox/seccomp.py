@@ -15,7 +15,7 @@ from collections.abc import Iterable
 import pyseccomp
 from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NE, Arg
 
-from retinue.agents.sandbox import landlock
+from retinue.agents.sandbox import kernel, landlock
 from retinue.agents.sandbox.reaping import MARKED_LIMIT
 
 _ORDINARY = """
@@ -59,12 +59,15 @@ _IOCTLS = (
     *(termios.TCGETS, _TCGETS2, termios.TIOCGWINSZ, termios.TIOCGPGRP),
     *(termios.FIONREAD, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX),
 )
+# A Python built for an old C library does not name these.
+_F_OFD_GETLK, _F_OFD_SETLK, _F_OFD_SETLKW = 36, 37, 38
+_F_SETPIPE_SZ, _F_GETPIPE_SZ = 1031, 1032
 # Not F_SETOWN and its kin, which have the kernel signal another process.
 _FCNTLS = (
     *(fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD),
-    *(fcntl.F_GETFL, fcntl.F_SETFL, fcntl.F_GETPIPE_SZ, fcntl.F_SETPIPE_SZ),
+    *(fcntl.F_GETFL, fcntl.F_SETFL, _F_GETPIPE_SZ, _F_SETPIPE_SZ),
     *(fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW),
-    *(fcntl.F_OFD_GETLK, fcntl.F_OFD_SETLK, fcntl.F_OFD_SETLKW),
+    *(_F_OFD_GETLK, _F_OFD_SETLK, _F_OFD_SETLKW),
 )
 _RESOURCE_LIMITS = 16
 _NEW_NAMESPACES = 0x7E020000
@@ -83,7 +86,7 @@ class _Filter:
         self._add(ERRNO(error), calls, conditions)
 
     def export(self) -> bytes:
-        with open(os.memfd_create("bpf"), "w+b") as file:
+        with open(kernel.memfd_create("bpf"), "w+b") as file:
             self._rules.export_bpf(file)
             file.seek(0)
             return file.read()

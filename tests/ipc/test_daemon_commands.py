@@ -2,6 +2,8 @@ import os
 import select
 from concurrent.futures import ThreadPoolExecutor
 
+from retinue.agents.sandbox import kernel
+
 
 def test_status_and_stop_start_nothing(home):
     assert "daemon start" in home.run("daemon", "status", status=69).stderr
@@ -13,7 +15,7 @@ def test_racing_clients_share_one_detached_daemon_and_stop_waits_for_it(home):
     with ThreadPoolExecutor() as pool:
         [pid] = set(pool.map(lambda _: home.json("daemon", "start")["pid"], range(3)))
     assert os.getsid(pid) == pid and os.readlink(f"/proc/{pid}/cwd") == "/"
-    process = os.pidfd_open(pid)
+    process = kernel.pidfd_open(pid)
     home.run("daemon", "stop")
     assert select.select([process], [], [], 0)[0]
     os.close(process)

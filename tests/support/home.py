@@ -13,6 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from retinue.agents.sandbox import kernel
 from retinue.ipc.wire import RetinueError, result_of
 
 PATIENCE = 30
@@ -103,7 +104,7 @@ class Home:
 
     def stop(self, signal=signal.SIGTERM):
         if pid := self.pid:
-            handle = os.pidfd_open(pid)
+            handle = kernel.pidfd_open(pid)
             os.kill(pid, signal)
             assert select.select([handle], [], [], PATIENCE)[0], "the daemon did not stop"
             os.close(handle)

@@ -9,6 +9,8 @@ from retinue.ipc.cli.context import Cli
 from retinue.ipc.client import Client
 from retinue.ipc.wire import Json, RetinueError
 
+_PIDFD_OPEN = 434  # On x86-64 and aarch64 alike.
+
 commands = Commands("Start, stop, pause and inspect the daemon.")
 
 
@@ -71,7 +73,7 @@ def _stopped(home: str) -> bool:
         with Client(name="retinue", start=False) as client:
             pid = client.call("daemon/status")["pid"]
             # Behind a forwarded socket, that number is no process of this machine's.
-            process = None if locate.locked_socket(home) is None else os.pidfd_open(pid)
+            process = None if locate.locked_socket(home) is None else _pidfd_open(pid)
             client.call("daemon/stop")
     except ProcessLookupError:
         return True
@@ -80,6 +82,17 @@ def _stopped(home: str) -> bool:
             raise
         return False
     return process is None or bool(select.select([process], [], [], launch.PATIENCE)[0])
+
+
+def _pidfd_open(pid: int) -> int:
+    """`os.pidfd_open`, which the Pythons of conda and uv lack."""
+    import ctypes  # no other command needs it
+
+    arguments = map(ctypes.c_long, (_PIDFD_OPEN, pid, 0))
+    process: int = ctypes.CDLL(None, use_errno=True).syscall(*arguments)
+    if process < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return process
 
 
 def _describe(status: Json) -> str:

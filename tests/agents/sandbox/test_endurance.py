@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from retinue.agents.sandbox import kernel
 from tests.agents.sandbox.owner import AT_ONCE
 from tests.agents.sandbox.processes import anything_alive
 
@@ -14,7 +15,7 @@ def endure(root, seed, rounds):
     command = [sys.executable, "-m", "tests.agents.sandbox.owner", root, str(seed), str(rounds)]
     checkout = __file__.rpartition("/tests/")[0]
     with subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE) as owner:
-        keepers = [os.pidfd_open(int(pid)) for pid in owner.stdout.readline().split()]
+        keepers = [kernel.pidfd_open(int(pid)) for pid in owner.stdout.readline().split()]
         owner.kill()
     assert len(keepers) == AT_ONCE
     for keeper in keepers:

@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 from functools import partial
 from unittest import mock
 
@@ -11,6 +12,11 @@ from tests.support.launcher import Launcher
 from tests.support.standin import StandIn
 
 _numbers = itertools.count(1)
+
+
+def pytest_configure():
+    # A script's `make test &` starts with SIGINT ignored, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

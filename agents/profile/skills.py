@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,8 +12,14 @@ from retinue.agents.base.screening import without_hidden
 from retinue.ipc.wire import RetinueError
 
 MAX_DESCRIPTION = 1024
+MAX_DEPTH = 4  # of folders that only group skills
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_MAIN = "SKILL.md"
+_ABOUT_A_GROUP = ("README", "DESCRIPTION")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:|#).*)*)", re.MULTILINE)
+_BLOCK_SIGN = re.compile(r"\A[ \t]*[>|][+-]?[ \t]*\n")
+_ON_REQUEST = "Load it only when your owner asks for it by name."
 
 
 @dataclass(frozen=True)
@@ -20,11 +27,12 @@ class Skill:
     name: str
     description: str
     folder: Path
+    main: str = _MAIN
 
     def read(self, name: str | None = None) -> str:
         """Its instructions, or another file that lies in its folder."""
         folder = self.folder.resolve()
-        file = Path(os.path.realpath(folder / (name or "SKILL.md").replace("\0", "")))
+        file = Path(os.path.realpath(folder / (name or self.main).replace("\0", "")))
         if not file.is_relative_to(folder) or not os.path.isfile(file):
             raise RetinueError("not_found", f"The skill {self.name} has no file {name}.")
         text = without_hidden(disk.read_text(file))
@@ -33,35 +41,85 @@ class Skill:
 
 
 def discover(folder: Path) -> tuple[dict[str, Skill], list[str]]:
-    """The skills by name, and a warning for each that cannot be read."""
+    """The skills by name, and a warning for each that cannot be read whole."""
     skills: dict[str, Skill] = {}
     warnings = []
-    for entry in disk.listing(folder):
-        try:
-            if text := disk.read_text(folder / entry / "SKILL.md"):
-                name, description = _describe(without_hidden(text))
-                if (name := name or entry) in skills:
-                    other = skills[name].folder.name
+    for entry in _visible(folder):
+        for place, main in _find(folder / entry, MAX_DEPTH):
+            label = place.relative_to(folder)
+            try:
+                if isinstance(main, RetinueError):
+                    raise main
+                name, description = _describe(without_hidden(disk.read_text(place / main)))
+                if (name := name or place.name) in skills:
+                    other = skills[name].folder.relative_to(folder)
                     raise RetinueError("exists", f"{other} is named {name} too. Rename one.")
-                skills[name] = Skill(name, description, folder / entry)
-        except RetinueError as error:
-            warnings.append(f"The skill {entry} was not loaded: {error}")
+            except RetinueError as error:
+                warnings.append(f"The skill {label} was not loaded: {error}")
+                continue
+            skills[name] = Skill(name, description[:MAX_DESCRIPTION], place, main)
+            if len(description) > MAX_DESCRIPTION:
+                cut = f"is cut at {MAX_DESCRIPTION:,} characters. Shorten it."
+                warnings.append(f"The description of the skill {label} {cut}")
     return skills, warnings
+
+
+def _visible(folder: Path) -> list[str]:
+    return [name for name in disk.listing(folder) if not name.startswith(".")]
+
+
+def _find(place: Path, depth: int) -> Iterator[tuple[Path, str | RetinueError]]:
+    """What may be meant as a skill, here or below: each with its main file, or why it has none."""
+    try:
+        names = _visible(place)
+        if main := next((name for name in names if name.upper() == _MAIN.upper()), None):
+            yield place, main
+            return
+        below = [found for name in names if depth for found in _find(place / name, depth - 1)]
+        yield from below
+        if not below and depth == MAX_DEPTH and names:
+            raise RetinueError("invalid", f"it has no {_MAIN}. Add one.")
+        if place.is_symlink() and not place.exists():
+            raise RetinueError("invalid", "it is a link that leads nowhere. Mend or remove it.")
+        if place.suffix in (".skill", ".zip") and place.is_file():
+            raise RetinueError("invalid", "it is an archive. Unpack it.")
+        is_note = place.suffix == ".md" and place.stem not in _ABOUT_A_GROUP and place.is_file()
+        if is_note and _FRONT_MATTER.match(disk.read_text(place, follow=True)):
+            raise RetinueError("invalid", f"it needs a folder of its own, as {_MAIN}. Move it.")
+    except RetinueError as error:
+        yield place, error
+    except OSError as error:
+        yield place, disk.failure(place, error)
 
 
 @lru_cache(maxsize=128)
 def _describe(text: str) -> tuple[str, str]:
     if not (front := _FRONT_MATTER.match(text)):
-        return "", text.strip().partition("\n")[0].lstrip("# ")[:MAX_DESCRIPTION]
+        if not (first := text.strip().partition("\n")[0]):
+            raise RetinueError("invalid", f"its {_MAIN} is empty. Write it, or remove it.")
+        if first.strip() == "---":
+            raise RetinueError("invalid", "its front matter has no closing `---`. Add one.")
+        return "", first.lstrip("# ")[:MAX_DESCRIPTION]
+    # Authors' YAML is often invalid, as with `argument-hint: [city] [days]` or an unquoted colon.
+    # A field is then read by itself, and at worst as it is written.
+    fields = _yaml(front[1]) or {
+        key: (_yaml(f"{key}:{value}\n") or {key: _BLOCK_SIGN.sub("", value)}).get(key)
+        for key, value in _FIELD.findall(front[1])
+    }
+    name, description, when, manual = (
+        " ".join(value.split()) if isinstance(value := fields.get(key), str) else ""
+        for key in ("name", "description", "when_to_use", "disable-model-invocation")
+    )
+    if not (description := f"{description} {when}".strip()):
+        raise RetinueError("invalid", "its front matter has no `description`. Add one.")
+    return name[:64], f"{_ON_REQUEST} {description}" if manual.lower() == "true" else description
+
+
+def _yaml(text: str) -> dict[str, object] | None:
     import yaml  # slow to import, and most agents have no skills
 
     try:
-        fields = yaml.load(front[1], yaml.BaseLoader)  # strings, lists and maps only
+        fields = yaml.load(text, yaml.BaseLoader)  # strings, lists and maps only
     except (yaml.YAMLError, RecursionError):
-        # The usual slip is an unquoted colon in the description.
-        fields = dict(re.findall(r"^(name|description):(.*)$", front[1], re.MULTILINE))
-    match fields:
-        case {"description": str(description), **rest} if isinstance(rest.get("name", ""), str):
-            name = " ".join(str(rest.get("name", "")).split())[:64]
-            return name, " ".join(description.split())[:MAX_DESCRIPTION]
-    raise RetinueError("invalid", "its front matter has no `description`. Add one.")
+        return None
+    return fields if isinstance(fields, dict) else None

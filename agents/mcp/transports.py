@@ -16,6 +16,7 @@ from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from retinue.agents.base import proxies
 from retinue.agents.mcp.entry import Endpoint
 from retinue.agents.sandbox.supervisor import Launch, Run, Supervisor
 from retinue.ipc.wire import MAX_LINE, RetinueError
@@ -117,13 +118,15 @@ async def http(endpoint: Endpoint, label: str, fail: Fail) -> AsyncIterator[Tran
             too_large = RetinueError("too_large", f"{label} {_TOO_LARGE}")
             response.stream = _BoundedStream(response, lambda: fail(too_large))
 
-    client = await asyncio.to_thread(  # loading the certificates takes a while
-        httpx2.AsyncClient,
-        headers={**endpoint.headers, "Accept-Encoding": "identity"},
-        timeout=None,
-        event_hooks={"response": [inspect]},
-    )
-    async with client:
+    def make_client() -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers={**endpoint.headers, "Accept-Encoding": "identity"},
+            timeout=None,
+            event_hooks={"response": [inspect]},
+            **proxies.client_options(endpoint.url),
+        )
+
+    async with await asyncio.to_thread(make_client) as client:  # certificates are slow to load
         yield streamable_http_client(endpoint.url, http_client=client, max_sse_event_size=MAX_LINE)
 
 

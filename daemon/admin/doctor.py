@@ -12,6 +12,7 @@ from retinue.daemon.admin.checks import (
     files,
     mcp,
     permissions,
+    proxy,
     sandbox,
     service,
     settings,
@@ -25,6 +26,7 @@ from retinue.ipc.wire import RetinueError
 
 CHECKS: dict[str, Check] = {
     "settings": settings.check,
+    "proxy": proxy.check,
     "backend": backend.check,
     "sandbox": sandbox.check,
     "files": files.check,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from retinue.agents.base import extras
+from retinue.agents.base import extras, proxies
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module
@@ -25,7 +25,7 @@ CODE_SECONDS = 600
 WRONG_CODES = 5
 
 _TOKEN_FORM = re.compile(r"[0-9]+:[\w-]+", re.ASCII)
-_FOR_THE_NETWORK = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _FRAME = re.compile(r'\n  File "[^"\n]+", line \d+, in [\w<>]+')
 _BRIDGE = Module("retinue.ipc.bridges.telegram.main")
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
@@ -194,11 +194,8 @@ class Telegram:
         _require_library()
         _check_form(order.token)
         environment = {
-            **{
-                name: value
-                for name, value in os.environ.items()
-                if _FOR_THE_NETWORK.fullmatch(name)
-            },
+            **{name: os.environ[name] for name in _CERTIFICATES if name in os.environ},
+            **proxies.environment_for(order.url),
             "RETINUE_HOME": str(self._home.path),
             "RETINUE_SOCKET": self._socket,
         }

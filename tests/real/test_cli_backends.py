@@ -19,6 +19,7 @@ from retinue.agents.settings.schema import Settings
 from tests.real import test_mcp
 from tests.support.api_rules import spoken
 from tests.support.home import AgentUnderTest, Home, is_alive, sent, system_of, wait_until
+from tests.support.proxy import behind_proxy, proxy_to
 from tests.support.standin import Gate, http_error, reply, thinking, tool
 
 PREFIXES = {"claude-cli": "mcp__retinue__", "opencode": "retinue_"}
@@ -251,3 +252,13 @@ def test_a_killed_daemon_takes_the_run_with_it(agent):
     agent.home.kill()
     wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in running))
     agent.home.run("daemon", "start")
+
+
+@pytest.mark.parametrize("scheme", ["", "socks://"])
+@pytest.mark.parametrize("backend", PREFIXES)
+def test_a_cli_goes_through_the_proxy(tmp_path, api, backend, scheme):
+    with proxy_to(api.url) as (address, _):
+        variables = {"all_proxy": scheme + address, "ANTHROPIC_BASE_URL": behind_proxy(api.url)}
+        with Home(tmp_path / "user", api, **variables) as home:
+            api.responder = lambda _: "Through."
+            assert CliAgent(home, api, backend).chat()["text"] == "Through."

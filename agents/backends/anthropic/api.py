@@ -7,11 +7,13 @@ from urllib.parse import quote
 
 import anthropic
 import httpx2
+from socksio import SOCKSError
 
 from retinue.agents.backends.anthropic.encoding import BREAKPOINT, wire_request
 from retinue.agents.backends.anthropic.failures import CallFailed
 from retinue.agents.backends.anthropic.stream import Assembler
 from retinue.agents.backends.base import Charge
+from retinue.agents.base import proxies
 from retinue.agents.core.messages import Image
 from retinue.agents.core.models import DEFAULT_WINDOW, Listener, ModelInfo, Rejected, Reply, Request
 from retinue.agents.settings.schema import ModelSettings
@@ -63,7 +65,7 @@ class Api:
             transport = httpx2.AsyncHTTPTransport(uds=socket, limits=once, verify=False)
             http = anthropic.DefaultAsyncHttpxClient(transport=transport, trust_env=False)
         else:
-            http = anthropic.DefaultAsyncHttpxClient(limits=_LIMITS)
+            http = anthropic.DefaultAsyncHttpxClient(limits=_LIMITS, **proxies.client_options(url))
         try:
             self._client = anthropic.AsyncAnthropic(
                 api_key=key, base_url=url, max_retries=0, http_client=http
@@ -72,6 +74,7 @@ class Api:
             raise RetinueError("settings", "ANTHROPIC_BASE_URL is not a URL. Correct it.") from None
         self.remedy = remedy
         self._key = key
+        self._route = "" if socket else proxies.route(url)
         self._lookups: dict[str, asyncio.Task[Abilities]] = {}
 
     async def close(self) -> None:
@@ -104,8 +107,8 @@ class Api:
         try:
             pages = self._client.models.list(limit=1000, timeout=CONNECT_SECONDS)
             return [model.id async for model in pages]
-        except anthropic.APIError as error:
-            failure = self._without_key(_failure(error))
+        except (anthropic.APIError, SOCKSError) as error:
+            failure = self._without_key(_failure(error, self._route))
         if failure.status == 404:
             advice = "The server at ANTHROPIC_BASE_URL does not list its models. Ask its operator."
             raise RetinueError("model", advice)
@@ -117,8 +120,8 @@ class Api:
             # Not `client.models`, which imports every other resource too: megabytes.
             path = f"/v1/models/{quote(name, safe='')}"
             return Abilities.from_json(await self._client.get(path, cast_to=object, options=_QUICK))
-        except anthropic.APIError as error:
-            if _failure(error).transient:
+        except (anthropic.APIError, SOCKSError) as error:
+            if _failure(error, self._route).transient:
                 del self._lookups[name]
         except ValueError:
             pass
@@ -140,14 +143,14 @@ class Api:
                     if event.data:
                         assembler.feed(event.data)
             return assembler.finish()
-        except (CallFailed, anthropic.APIError, httpx2.HTTPError, OSError) as error:
-            raise self._without_key(_failure(error)) from None
+        except (CallFailed, anthropic.APIError, httpx2.HTTPError, SOCKSError, OSError) as error:
+            raise self._without_key(_failure(error, self._route)) from None
 
     def _without_key(self, failure: CallFailed) -> CallFailed:
         return replace(failure, detail=scrub(failure.detail.replace(self._key, "…")))
 
 
-def _failure(error: Exception) -> CallFailed:
+def _failure(error: Exception, route: str) -> CallFailed:
     match error:
         case CallFailed():
             return error
@@ -155,9 +158,9 @@ def _failure(error: Exception) -> CallFailed:
             retry_after = error.response.headers.get("retry-after", "")
             return CallFailed.from_body(error.body, error.status_code, retry_after)
         case anthropic.APITimeoutError() | httpx2.TimeoutException():
-            return CallFailed("the server sent nothing for too long")
+            return CallFailed(f"the server sent nothing{route} for too long")
     cause = error.__cause__ or error
-    return CallFailed(f"the connection failed: {str(cause) or type(cause).__name__}")
+    return CallFailed(f"the connection{route} failed: {str(cause) or type(cause).__name__}")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from retinue.agents.backends.anthropic.failures import CallFailed
 from retinue.agents.backends.base import Charge
 from retinue.agents.backends.cli.dialect import TOKEN_VARIABLE, Command, Job, Login, Prompt
 from retinue.agents.backends.cli.program import Program, last_words
+from retinue.agents.backends.cli.relay import proxy_variables
 from retinue.agents.backends.cli.toolserver import ToolServer
 from retinue.agents.core.messages import Event, ToolResult
 from retinue.agents.core.models import Listener, Reply, Request, Restart
@@ -130,9 +131,10 @@ class Process:
         program = self._program
         with program.folders() as (given, own):
             state = self._order.state or own
-            async with self._server.listening() as url:
+            async with self._server.listening() as url, proxy_variables() as proxy:
                 command = self._command(given, state, url)
-                launch = program.launch(command, given, state, {TOKEN_VARIABLE: self._server.token})
+                env = {**proxy, TOKEN_VARIABLE: self._server.token}
+                launch = program.launch(command, given, state, env)
                 async with program.supervisor.start(launch) as run:
                     self._run, self._interrupt = run, command.interrupt
                     run.writer.write(command.stdin)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retinue.agents.backends.cli.dialect import Command, Dialect
+from retinue.agents.backends.cli.relay import proxy_variables
 from retinue.agents.sandbox.policy import Limits, Policy
 from retinue.agents.sandbox.supervisor import Launch, Supervisor
 from retinue.agents.settings.schema import Settings
@@ -49,7 +50,7 @@ class Program:
             state,
             Policy((self.file.resolve(), given), (state,), network=True, own_proc=True),
             Limits(limits.run_seconds, limits.run_memory_mb * 2**20, MAX_LINE),
-            {**_proxy(), **command.env, **env},
+            {**command.env, **env},
         )
 
     @contextlib.contextmanager
@@ -63,7 +64,8 @@ class Program:
             return await self.output(Command(["--version"], {}), *folders)
 
     async def output(self, command: Command, given: Path, state: Path) -> str:
-        finished = await self.supervisor.run(self.launch(command, given, state, {}))
+        async with proxy_variables() as env:
+            finished = await self.supervisor.run(self.launch(command, given, state, env))
         text = finished.output.decode(errors="replace").strip()
         if finished.status:
             raise self.crash(f"failed ({last_words(text, finished.status)})")
@@ -81,10 +83,3 @@ class Program:
 
 def last_words(output: str, status: int) -> str:
     return " ".join(_COLOUR.sub("", output).split())[-400:] or f"exit status {status}"
-
-
-def _proxy() -> dict[str, str]:
-    if not (proxy := os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
-        return {}
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    return {"HTTPS_PROXY": proxy, "NO_PROXY": ",".join(filter(None, ("127.0.0.1", direct)))}

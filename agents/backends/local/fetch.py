@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import hf_hub_download
+from socksio import SOCKSError
 
 from retinue.agents.backends.local import convert
 
@@ -85,5 +86,5 @@ def main() -> None:
     order = json.loads(sys.stdin.readline())
     try:
         fetch(Path(order["target"]), order["repo"], order["file"])
-    except (OSError, ValueError, httpx2.HTTPError) as error:
+    except (OSError, ValueError, httpx2.HTTPError, SOCKSError) as error:
         print(json.dumps({"error": _reason(error)}))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retinue.agents.backends.local.store import Source, locate, tried_marker
-from retinue.agents.base import extras
+from retinue.agents.base import extras, proxies
 from retinue.agents.core.messages import Emit, Notice, Progress
 from retinue.agents.sandbox.policy import Limits
 from retinue.agents.sandbox.supervisor import Launch, Module, Supervisor
@@ -16,7 +16,7 @@ from retinue.ipc.wire import RetinueError
 
 UNLIMITED = Limits(seconds=None, memory_bytes=None, output_bytes=65536)
 
-_FOR_THE_HUB = re.compile(r"HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE")
+_FOR_THE_HUB = re.compile(r"HF_\w+|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE")
 
 
 def require_extra() -> None:
@@ -52,13 +52,18 @@ async def _fetch(source: Source, supervisor: Supervisor, emit: Emit) -> str | No
     """Download a model. Returns the reason why that failed, if it did."""
     if source.repo is None:
         return f"there is no file {source.path}"
+    try:
+        through = proxies.environment()
+    except RetinueError as error:  # a later model may be on disk
+        return str(error)
     launch = Launch(
         f"The download of {source.name}",
         Module("retinue.agents.backends.local.fetch"),
         Path("/"),
         None,
         UNLIMITED,
-        {name: value for name, value in os.environ.items() if _FOR_THE_HUB.fullmatch(name)},
+        {name: value for name, value in os.environ.items() if _FOR_THE_HUB.fullmatch(name)}
+        | through,
     )
     failure = None
     async with supervisor.start(launch) as run:

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
+from socksio import SOCKSError
 
 from retinue.agents.backends.anthropic import hosted
 from retinue.agents.backends.anthropic.failures import CallFailed
@@ -16,6 +17,7 @@ from retinue.agents.backends.anthropic.hosted import API_KEY, BASE_URL
 from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.local import obtain, store
 from retinue.agents.backends.pool import DIALECTS, secret_names
+from retinue.agents.base import proxies
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.settings.schema import Settings
 from retinue.daemon.admin.checks import daemon
@@ -101,13 +103,14 @@ def _look_up(model: str, url: str, key: str) -> None:
             f"{url.rstrip('/')}/v1/models/{quote(model, safe='')}",
             headers={"x-api-key": key, "anthropic-version": "2023-06-01"},
             timeout=PATIENCE,
+            **proxies.client_options(url),
         )
     except httpx2.InvalidURL:
         raise RetinueError("settings", f"{BASE_URL} is not a URL. Correct it.") from None
     except httpx2.TimeoutException:
-        raise CallFailed(f"no answer within {PATIENCE} s") from None
-    except httpx2.HTTPError as error:
-        raise CallFailed(f"the connection failed: {error}") from None
+        raise CallFailed(f"no answer{proxies.route(url)} within {PATIENCE} s") from None
+    except (httpx2.HTTPError, SOCKSError) as error:
+        raise CallFailed(f"the connection{proxies.route(url)} failed: {error}") from None
     status = response.status_code
     try:
         body = response.json()

@@ -7,6 +7,7 @@ alone: no union, and a pattern for the names of properties. The limits and `$ref
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from jsonschema import Draft202012Validator, SchemaError
 from mcp import types
@@ -24,7 +25,7 @@ MAX_SERVER_CHARS = 150_000
 MAX_DEPTH = 24
 
 
-def vet(entry: Entry, listed: Sequence[types.Tool]) -> ToolListing:
+def vet(entry: Entry, listed: Sequence[types.Tool], instructions: str) -> ToolListing:
     tools: list[ToolSpec] = []
     left_out, room = [], MAX_SERVER_CHARS
     for name, tool in sorted({tool.name: tool for tool in listed}.items()):
@@ -38,6 +39,9 @@ def vet(entry: Entry, listed: Sequence[types.Tool]) -> ToolListing:
         else:
             tools.append(spec)
             room -= size
+    if tools and (about := _prose(entry, instructions)):  # said once, for all of its tools
+        described = f"{tools[0].description}\n\nOf all its tools, this server says: {about}"
+        tools[0] = replace(tools[0], description=described)
     named = ", ".join(left_out[:5]) + (f" and {len(left_out) - 5} more" if left_out[5:] else "")
     warnings = [f"{entry.label} has tools that are left out: {named}."] if left_out else []
     return ToolListing(fingerprint=entry.fingerprint, tools=tools, warnings=warnings)
@@ -47,9 +51,13 @@ def _spec(entry: Entry, tool: types.Tool) -> ToolSpec:
     """A tool as the prompt gets it, less the secrets that a server may quote, say as a default."""
     if not (0 < len(tool.name) <= 128 and tool.name.isprintable()):
         raise ValueError("its name is not usable")
-    described = entry.without_secrets(scrub(tool.description or tool.title or ""))
-    description = screen(described[:MAX_DESCRIPTION]).text.strip()
+    description = _prose(entry, tool.description or tool.title or "")
     return ToolSpec(tool.name, description or tool.name, _schema(entry, tool.input_schema))
+
+
+def _prose(entry: Entry, text: str) -> str:
+    text = entry.without_secrets(scrub(text))
+    return screen(text[:MAX_DESCRIPTION]).text.strip() + " [cut]" * (len(text) > MAX_DESCRIPTION)
 
 
 def _schema(entry: Entry, given: Json) -> Json:

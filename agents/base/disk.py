@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from retinue.agents.base.sync import sync_folder
 from retinue.ipc.text import Document, decode
 from retinue.ipc.wire import RetinueError
 
@@ -63,6 +64,7 @@ def make_folder(folder: Path) -> None:
         make_folder(folder.parent)
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
+            sync_folder(folder.parent)
         except OSError as error:
             raise failure(folder, error) from None
 
@@ -116,8 +118,7 @@ def replacing(file: Path, old: bytes | None, new: bytes | None) -> Iterator[None
         try:
             if read(spare) != old:
                 raise Overtaken
-            with opened(file.parent, os.O_DIRECTORY) as folder:
-                os.fsync(folder)
+            sync_folder(file.parent)
             yield
         except BaseException:
             put(spare, old)

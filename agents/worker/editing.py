@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 
+from retinue.agents.base.sync import sync_folder
 from retinue.agents.worker import disk, scripts
 from retinue.ipc.wire import RetinueError
 
@@ -56,6 +57,7 @@ def replace(path: str, before: bytes | None, after: bytes, record: Record) -> No
         if content_of(target) != before:
             raise RetinueError("conflict", f"{path} was changed meanwhile. Read it again.")
         os.replace(staged, target)
+    _sync_way_to(target)  # outside the record: the file has changed, even if this fails
 
 
 def restore(path: str, before: bytes | None, after: bytes | None, new_folder: str | None) -> None:
@@ -74,6 +76,13 @@ def restore(path: str, before: bytes | None, after: bytes | None, new_folder: st
     else:
         with _staged(path, before) as staged:
             os.replace(staged, path)
+    _sync_way_to(path)
+
+
+def _sync_way_to(path: str) -> None:
+    """Sync each folder that leads to a path, since any may just have been made or emptied."""
+    for folder in filter(os.path.isdir, (".", *_folders_of(path))):
+        sync_folder(folder)
 
 
 def _changed_since(path: str) -> RetinueError:

@@ -1,143 +1,146 @@
-"""Random work for one agent, a record of what the daemon acknowledged, and the checks on it."""
+"""One client's random work. It enters each thing in the ledger once it is acknowledged."""
 
-import re
-import shutil
-import sqlite3
-import tempfile
-import tomllib
-from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
-from tests.support.home import Connection, wait_until
-from tests.support.standin import last_text, reply, thinking, tool
+from tests.crashes.model import DONE, digest, image, line, long_text
+from tests.support.home import Connection
 
-WHOLE_LINE = re.compile(r"(t[0-9a-f]{12}) -{200} \1")
-
-
-def line(token):
-    return f"{token} {'-' * 200} {token}"
-
-
-def respond(body):
-    match last_text(body).split():
-        case ["write", token]:
-            return reply(thinking("Hm."), "Saving.", tool("memory_write", content=line(token)))
-        case ["consult", token]:
-            return reply(*(tool("kb_query", kb="kb", question=f"read {token}") for _ in "ab"))
-        case ["shell", _]:
-            return reply(tool("shell", command="(setsid sleep 600 &); sleep 0.05"))
-        case ["read", _]:
-            return reply(tool("file_read", path="STATUS.md"))
-        case ["edit", token]:
-            return reply(tool("file_write", path=f"{token}.md", content=line(token)))
-    return reply(thinking("Hm."), "All", " done.")
+# How often each kind of step is taken.
+STEPS = {
+    "say": 2,
+    "write": 6,
+    "consult": 2,
+    "shell": 2,
+    "add": 4,
+    "edit": 2,
+    "undo": 1,
+    "task": 4,
+    "attach": 2,
+    "keyed": 2,
+    "delete": 2,
+    "create": 1,
+}
 
 
-class Workload:
-    def __init__(self, home, name):
-        self.home, self.name, self.path = home, name, home.path / "agents" / name
-        self.acknowledged = Counter()
-        self._said = defaultdict(list)  # by session: role and text
-        self._touched = set()
-        self._lines = defaultdict(set)  # by file
-        self._tasks = []
+class Client(Connection):
+    def __init__(self, ledger, dice, count, dark):
+        """`count` is told of each acknowledgement. None is heard once the event `dark` is set."""
+        super().__init__(ledger.home.socket, ledger.name)
+        self._ledger, self._dice, self._count, self._dark = ledger, dice, count, dark
+        self._session = None
 
-    def prepare(self):
-        with closing(Connection(self.home.socket, self.name)) as client:
-            client.call("agent/create", name=self.name)
-            client.call("kb/create", name="kb")
+    def read(self):
+        message = super().read()
+        if self._dark.is_set():
+            raise ConnectionError("the power is off")
+        return message
 
-    def work(self, random):
+    def work(self):
         """Until the daemon is gone."""
-        session = None
-        with closing(Connection(self.home.socket, self.name)) as client:
+        with suppress(ConnectionError):
             while True:
-                token = f"t{random.getrandbits(48):012x}"
-                match random.choice(
-                    ("say", "write", "write", "consult", "shell", "add", "edit", "task")
-                ):
-                    case "add":
-                        shared = random.random() < 0.5
-                        client.call("memory/add", text=line(token), shared=shared)
-                        self._wrote(
-                            self.home.path / "memory.md"
-                            if shared
-                            else self.path / "memory/MEMORY.md",
-                            token,
-                        )
-                    case "edit":
-                        client.call("kb/query", name="kb", question=f"edit {token}", write=True)
-                        self._wrote(self.path / f"knowledge/kb/{token}.md", token)
-                    case "task":
-                        action = {random.choice(("remind", "prompt")): f"say {token}"}
-                        client.call(
-                            "task/add", name=token, at=datetime.now(UTC).isoformat(), **action
-                        )
-                        self._tasks.append(token)
-                        self.acknowledged["tasks"] += 1
-                    case verb:
-                        session = self._chat(
-                            client, f"{verb} {token}", random.choice((None, session))
-                        )
+                self.step(*self._dice.choices(list(STEPS), STEPS.values()))
 
-    def _chat(self, client, text, session):
+    def step(self, kind):
+        token = f"t{self._dice.getrandbits(48):012x}"
+        if kind in ("say", "write", "consult", "shell"):
+            self._chat(f"{kind} {token}", self._some_session())
+        else:
+            getattr(self, f"_{kind}")(token)
+
+    def _add(self, token):
+        ledger, shared = self._ledger, self._dice.random() < 0.5
+        self.call("memory/add", text=line(token), shared=shared)
+        file = ledger.home.path / "memory.md" if shared else ledger.path / "memory/MEMORY.md"
+        self._wrote(file, token)
+
+    def _edit(self, token):
+        self._wrote(self._write_note(token)[0], token)
+
+    def _undo(self, token):
+        file, answer = self._write_note(token)
+        self.call("changes/undo", id=answer["changes"][0]["id"])
+        self._ledger.absent.add(file)
+        self._count("writes")
+
+    def _write_note(self, token):
+        path = self._dice.choice((f"{token}.md", f"in-{token}/deep/{token}.md"))
+        answer = self.call("kb/query", name="kb", question=f"edit {path} {token}", write=True)
+        return self._ledger.path / "knowledge/kb" / path, answer
+
+    def _task(self, token):
+        action = {self._dice.choice(("remind", "prompt")): f"say {token}"}
+        self.call("task/add", name=token, at=datetime.now(UTC).isoformat(), **action)
+        self._ledger.tasks.append(token)
+        self._count("tasks")
+
+    def _attach(self, token):
+        """An image of its own, and an image and two long texts that other sessions have too."""
+        common = self._dice.choice("ab")
+        images, text = (image(token), image(common)), long_text(common)
+        attachments = [
+            *({"name": "a.png", "media_type": "image/png", "data": data} for data in images),
+            {"name": "a.txt", "text": text},
+        ]
+        digests = map(digest, (*images, text))
+        self._chat(long_text(common * 2), self._some_session(), digests, attachments=attachments)
+        self._session = None  # it is marked now, so its tools would wait for approval
+
+    def _keyed(self, token):
+        message = {"text": f"say {token}", "session": self._some_session(), "key": token}
+        self._ledger.keyed[token] = message, (known := {})
         try:
-            answer = client.chat(text, session=session)
+            answer = self._chat(**message)
+            known |= {name: answer[name] for name in ("status", "text")}
         finally:
-            for started in client.of_type("started"):
-                self._said[started["session"]].append(("user", text))
-                self._touched.add(started["session"])
-                self.acknowledged["messages"] += 1
-            if any(result.startswith("Saved to") for result in client.texts("tool_result")):
-                self._wrote(self.path / "memory/MEMORY.md", text.split()[1])
-        assert answer["status"] == "completed"
-        assert not any(result["is_error"] for result in client.of_type("tool_result")), (
-            client.events
-        )
-        self._said[answer["session"]].append(("assistant", "All done."))
-        self.acknowledged["messages"] += 1
-        return answer["session"]
+            for started in self.of_type("started"):
+                known |= {name: started[name] for name in ("session", "turn")}
+                self._count("keys")
+
+    def _delete(self, token):
+        ledger, session = self._ledger, self._some_session()
+        if not session:
+            try:
+                session = ledger.idle.pop(self._dice.randint(0, len(ledger.idle)))
+            except IndexError:
+                session = self._chat(f"say {token}", None)["session"]
+        self._session = None
+        ledger.touched.add(session)
+        ledger.doomed.add(session)
+        self.call("session/delete", session=session)
+        ledger.deleted.add(session)
+        self._count("deletions")
+
+    def _create(self, token):
+        self.call("agent/create", name=token)
+        self._ledger.present.add(self._ledger.home.path / "agents" / token / "identity")
+        self._count("agents")
+
+    def _some_session(self):
+        return self._dice.choice((None, self._session))
+
+    def _chat(self, text, session, digests=(), **params):
+        ledger = self._ledger
+        try:
+            answer = self.chat(text, session=session, **params)
+        finally:
+            for started in self.of_type("started"):
+                ledger.said[started["session"]].append(("user", text))
+                ledger.attached[started["session"]].update(digests)
+                ledger.touched.add(started["session"])
+                self._count("messages")
+                if "attachments" in params:
+                    self._count("messages with images")
+            if any(result.startswith("Saved to") for result in self.texts("tool_result")):
+                self._wrote(ledger.path / "memory/MEMORY.md", text.split()[1])
+        assert answer["status"] == "completed" and answer["text"].endswith(DONE), answer
+        assert not any(result["is_error"] for result in self.of_type("tool_result")), self.events
+        ledger.said[answer["session"]].append(("assistant", DONE))
+        self._count("messages")
+        self._session = answer["session"]
+        return answer
 
     def _wrote(self, file, token):
-        self._lines[file].add(line(token))
-        self.acknowledged["writes"] += 1
-
-    def check_disk(self):
-        """With no daemon running, and without recovering anything for it."""
-        for file, lines in self._lines.items():
-            assert lines <= set(file.read_text().splitlines()), f"{file} lost a write"
-        written = (
-            self.home.path.glob("memory.md"),
-            self.path.glob("memory/*.md"),
-            self.path.glob("knowledge/kb/t*.md"),
-        )
-        for file in (file for files in written for file in files):
-            lines = file.read_text().splitlines()
-            assert lines and all(map(WHOLE_LINE.fullmatch, lines)), f"{file} is torn"
-            assert len(lines) == len(set(lines)), f"{file} has a write twice"
-        for file in self.path.glob("tasks/*.toml"):
-            assert len(tomllib.loads(file.read_text())) == 2, f"{file} is torn"
-        with tempfile.TemporaryDirectory() as copy:
-            for file in self.path.glob("sessions/history.db*"):
-                shutil.copy(file, copy)
-            with closing(sqlite3.connect(Path(copy, "history.db"))) as db:
-                assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-                db.execute("INSERT INTO search (search) VALUES ('integrity-check')")
-
-    def check_daemon(self):
-        touched, self._touched = self._touched, set()
-        with closing(Connection(self.home.socket, self.name)) as client:
-            for session in touched:
-                stored = client.call("session/show", session=session)["messages"]
-                remaining = iter((message["role"], message["text"]) for message in stored)
-                assert all(said in remaining for said in self._said[session]), "a message is lost"
-                assert client.chat("go on", session=session)["text"] == "All done."
-
-            def told():
-                inbox = client.call("inbox/list", limit=10_000)["notifications"]
-                return Counter(notification["title"] for notification in inbox)
-
-            wait_until(lambda: set(self._tasks) <= told().keys())
-            assert set(told().values()) <= {1}, "a task was delivered twice"
+        self._ledger.lines[file].add(line(token))
+        self._count("writes")

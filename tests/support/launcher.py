@@ -5,8 +5,10 @@ is proof that nothing remains.
 """
 
 import contextlib
+import gc
 import json
 import os
+import runpy
 import select
 import subprocess
 import sys
@@ -14,10 +16,15 @@ import time
 
 
 class Launcher:
+    def __init__(self, env=None, warm_up=()):
+        """`env` is set before Python starts. `warm_up` lists scripts to run before any fork."""
+        self._command = [sys.executable, "-I", __file__, *warm_up]
+        self._env = {"LANG": "C.UTF-8", **(env or {})}
+
     def __enter__(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         self._process = subprocess.Popen(
-            [sys.executable, "-I", __file__], env={"LANG": "C.UTF-8"}, cwd="/", **pipes
+            self._command, env=self._env, cwd="/", **pipes
         )
         self._started = False
         return self
@@ -44,6 +51,9 @@ def _serve():
     from retinue.agents.sandbox.kernel import become_subreaper
     from retinue.daemon.main import main
 
+    for script in sys.argv[1:]:
+        runpy.run_path(script)
+    gc.freeze()  # or each daemon's collector would copy every page that it shares
     become_subreaper()
     while line := sys.stdin.readline():
         if (pid := os.fork()) == 0:

@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import tomllib
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from retinue.ipc.wire import RetinueError
@@ -109,15 +109,19 @@ class Ledger:
             assert stored.count(("user", message["text"])) == 1, f"{key} is not stored once"
 
     def _check_tasks(self, client):
-        def told():
-            inbox = client.call("inbox/list", limit=10_000)["notifications"]
-            return Counter(each["title"] for each in inbox if each["status"] != "waiting")
+        def inbox():
+            return client.call("inbox/list", limit=10_000)["notifications"]
 
-        try:
-            wait_until(lambda: set(self.tasks) <= told().keys())
-        except AssertionError:
-            raise AssertionError(f"lost: news of {set(self.tasks) - told().keys()}") from None
-        assert set(told().values()) <= {1}, "a task was delivered twice"
+        def untold():
+            states = dict.fromkeys(self.tasks, "absent")
+            states |= {each["title"]: each["status"] for each in inbox()}
+            return {task: state for task, state in states.items() if state in ("absent", "waiting")}
+
+        with suppress(AssertionError):
+            wait_until(lambda: not untold())
+        assert not untold(), f"lost: the news of {untold()}"
+        told = Counter(each["title"] for each in inbox())
+        assert set(told.values()) <= {1}, "a task was delivered twice"
 
 
 def _transcript(client, session):

@@ -23,9 +23,7 @@ class Launcher:
 
     def __enter__(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        self._process = subprocess.Popen(
-            self._command, env=self._env, cwd="/", **pipes
-        )
+        self._process = subprocess.Popen(self._command, env=self._env, cwd="/", **pipes)
         self._started = False
         return self
 

@@ -6,14 +6,12 @@ import sys
 import time
 import traceback
 from collections import Counter
-from pathlib import Path
 
 from tests.crashes.drive import keep_mounts_private
-from tests.crashes.harness import survive
+from tests.crashes.harness import WARM_UP, survive
 from tests.support.launcher import Launcher
 
 PER_HOME = 25
-WARM_UP = [Path(__file__).with_name("warm_up.py")]
 
 
 def main():

@@ -12,6 +12,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from retinue.agents.base import disk, names, trees
+from retinue.agents.base.sync import sync_folder
 from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
 
@@ -58,6 +59,7 @@ class Home:
             config.rewrite(self.path / "paused", lambda _: "`retinue daemon resume` ends this.\n")
         else:
             (self.path / "paused").unlink(missing_ok=True)
+            sync_folder(self.path)
 
     def prepare(self) -> None:
         if not self.agents.is_dir():
@@ -132,7 +134,9 @@ class Home:
         """Make an agent of a folder that was prepared in `staging`."""
         names.check_new("agent", name, disk.listing(self.agents))
         self._agent_settings.pop(name, None)
-        return staged.rename(self.agents / name)
+        for folder, _, _ in os.walk(staged):
+            sync_folder(folder)
+        return self._move(staged, self.agents / name)
 
     def rename(self, name: str, to: str) -> Path:
         folder = self.find(name)
@@ -140,14 +144,19 @@ class Home:
         if self.settings.load().default_agent == name:
             self.settings.edit({("default_agent",): to})
         self._agent_settings.pop(to, None)
-        return folder.rename(self.agents / to)
+        return self._move(folder, self.agents / to)
 
     def delete(self, name: str) -> None:
         folder = self.find(name)
         if self.settings.load().default_agent == name != "main":
             self.settings.edit({("default_agent",): None})
         with self.staging() as out_of_sight:  # so that a crash leaves no half agent
-            folder.rename(out_of_sight / name)
+            self._move(folder, out_of_sight / name)
+
+    def _move(self, folder: Path, to: Path) -> Path:
+        folder.rename(to)
+        sync_folder(self.agents)
+        return to
 
     def _is_agent(self, name: str) -> bool:
         return names.is_name(name) and (self.agents / name).is_dir()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import Literal
 
+from retinue.agents.base.sync import sync_folder
 from retinue.agents.history.database import Db
 from retinue.agents.settings.schema import Settings
 from retinue.agents.tasks.definition import WRONG_CLOCK
@@ -49,6 +50,7 @@ class Inbox:
             text = f"{text[:MAX_CHARS]}\n[Cut here. The session has it all.]"
         status = "held" if level == "minor" else "waiting"
         flag(self.profile).touch(mode=0o600)
+        sync_folder(flag(self.profile).parent)  # or a power cut could leave the row without it
         self.db.execute(
             "INSERT INTO notifications VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, 0)",
             (_stamp(self.now), level, status, title, text, session),

@@ -71,3 +71,37 @@ def cut_after():
 @pytest.mark.parametrize("kind", STEPS)
 def test_a_step_is_on_the_drive_once_it_is_acknowledged(cut_after, kind):
     assert cut_after(lambda client, _: client.step(kind))
+
+
+def rename(client, ledger):
+    client.call("agent/create", name="old")
+    client.call("agent/rename", name="old", to="new")
+    ledger.present.add(ledger.path.with_name("new"))
+
+
+def delete(client, ledger):
+    client.call("agent/create", name="old")
+    client.call("agent/delete", name="old")
+    ledger.absent.add(ledger.path.with_name("old"))
+
+
+def export(client, ledger):
+    client.call("agent/export", name="ada", file=str(file := ledger.home.user / "ada.tar.gz"))
+    ledger.present.add(file)
+    return file
+
+
+def restore(client, ledger):
+    client.call("agent/restore", file=str(export(client, ledger)), name="new")
+    ledger.present.add(ledger.path.with_name("new") / "knowledge/kb/STATUS.md")
+
+
+def resume(client, ledger):
+    client.call("daemon/pause")
+    client.call("daemon/resume")
+    ledger.absent.add(ledger.home.path / "paused")
+
+
+@pytest.mark.parametrize("act", [rename, delete, export, restore, resume])
+def test_a_rename_or_removal_is_on_the_drive_once_it_is_acknowledged(cut_after, act):
+    cut_after(act)

@@ -35,6 +35,12 @@ def reload(home: Home, agent: str | None = None) -> None:
         log.info("reloaded the settings")
 
 
+def _warn_of_problem(home: Home) -> None:
+    known = home.settings.problem
+    if (problem := home.settings.check()) and problem != known:
+        log.warning("%s", problem)
+
+
 def start(daemon: Daemon, lock: HomeLock) -> None:
     loop, home = asyncio.get_running_loop(), daemon.home
 
@@ -51,6 +57,8 @@ def start(daemon: Daemon, lock: HomeLock) -> None:
                     loop.call_soon_threadsafe(daemon.runtime.mcp.prune)
                 if home.settings.file in edited:
                     loop.call_soon_threadsafe(reload, home)
+                elif home.agents in edited:  # the watch began anew, and may have missed an edit
+                    loop.call_soon_threadsafe(_warn_of_problem, home)
                 for agent, *rest in _in_agents(home, edited):
                     if rest == ["agent.toml"]:
                         loop.call_soon_threadsafe(reload, home, agent)

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.profile import Profile
+from retinue.daemon.process import reserve
 from retinue.ipc.wire import RetinueError
 
 _OPENING_AT_ONCE = 4  # more threads would only take the interpreter from the event loop
+_MOMENTS = 10  # of 30 ms, for a look at an agent's tasks to end
 MAX_IDLE = 12  # each holds a thread, three descriptors and a page cache
 
 
@@ -44,6 +46,7 @@ class Profiles:
                 if (profile := slot.profile) is None:
                     profile = Profile(self._home, self._home.find(name))
                     async with self._opening:
+                        reserve.tend(self._home.path)
                         await profile.open()
                     slot.profile, slot.inode = profile, _inode(profile)
             yield profile
@@ -51,11 +54,17 @@ class Profiles:
     @contextlib.asynccontextmanager
     async def closed(self, name: str) -> AsyncIterator[None]:
         """Keep a profile closed, so that its folder can be moved or removed."""
-        async with self._slot(self._home.find(name).name) as slot, slot.changing:
-            if slot.users > 1:
-                raise RetinueError("busy", f"{name} is at work. Wait for it, or cancel its turn.")
-            await slot.close()
-            yield
+        async with self._slot(self._home.find(name).name) as slot:
+            for _ in range(_MOMENTS):
+                if slot.users > 1:
+                    await asyncio.sleep(0.03)
+            async with slot.changing:
+                if slot.users > 1:
+                    raise RetinueError(
+                        "busy", f"{name} is at work. Wait for it, or cancel its turn."
+                    )
+                await slot.close()
+                yield
 
     async def close(self) -> None:
         for slot in list(self._slots.values()):

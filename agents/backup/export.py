@@ -6,9 +6,12 @@ folder, and nothing is opened that is not a regular file.
 
 import asyncio
 import contextlib
+import errno
+import gzip
 import io
 import json
 import os
+import shutil
 import sqlite3
 import stat
 import tarfile
@@ -17,36 +20,107 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT
+from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT, restore, stays_inside, sync
+from retinue.agents.backup.snapshot import Snapshot
 from retinue.agents.base import disk
-from retinue.agents.history.database import Db
+from retinue.agents.history.database import Db, is_corruption
+from retinue.agents.profile import presence
 from retinue.agents.profile.profile import Profile
 from retinue.ipc.wire import RetinueError
 
 _VERSIONED = ("identity", "memory", "tasks")
+_IN_MEMORY = 16 * 2**20
+_PATH_BYTES = 3500  # which leaves the home's own path room within the system's limit
 
 
-async def export(profile: Profile, file: Path) -> list[str]:
-    """Write the archive, whole or not at all. Returns what was left out, and why."""
-    folder = profile.folder.resolve()
-    if file.resolve().is_relative_to(folder):
+async def export(profile: Profile, file: Path) -> tuple[list[str], str | None]:
+    """Write the archive, whole and checked or not at all.
+
+    Returns what was left out and why, and any advice on restoring it.
+    """
+    if file.resolve().is_relative_to(profile.folder.resolve()):
         raise RetinueError("refused", f"{file} is inside the agent's own folder. Put it elsewhere.")
     try:
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".retinue-") as scratch:
-            with open(staged := Path(scratch, "archive"), "xb") as stream:
-                with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=4) as tar:
-                    writer = _Writer(tar, folder)
-                    writer.add_manifest(profile.name)
-                    await profile.db.run(writer.add_history, Path(scratch, "history.db"))
-                    rest = [name for name in disk.listing(folder) if name not in _VERSIONED]
-                    await asyncio.to_thread(writer.add_all, rest)
-                stream.flush()
-                await asyncio.to_thread(os.fsync, stream.fileno())
-            staged.chmod(0o600)
-            staged.replace(file)
+        scratch = Path(tempfile.mkdtemp(dir=file.parent, prefix=".retinue-"))
+        try:
+            left_out = await _stage(profile, scratch, staged := scratch / "archive")
+            size = await asyncio.to_thread(_publish, staged, file)
+        finally:
+            await asyncio.to_thread(shutil.rmtree, scratch)
     except OSError as error:
-        raise disk.failure(file, error) from None
+        raise _failure(file, error) from None
+    except sqlite3.DatabaseError as error:
+        if is_corruption(error):
+            raise profile.db.explain(error) from None
+        is_full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
+        raise _failure(file, OSError(errno.ENOSPC if is_full else errno.EIO, str(error))) from None
+    if size <= profile.home.settings.load().limits.archive_mb * 2**20:
+        return left_out, None
+    return left_out, f"To restore it, first raise limits.archive_mb to {(size >> 20) + 1}."
+
+
+async def _stage(profile: Profile, scratch: Path, staged: Path) -> list[str]:
+    folder = profile.folder.resolve()
+    with (
+        contextlib.closing(Snapshot(profile.db.file, scratch / "sessions")) as snapshot,
+        tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=str(scratch)) as versioned,
+    ):
+
+        def begin(_: Db) -> list[str]:
+            """On the database's thread, so that no write parts the files from their versions."""
+            snapshot.begin()
+            versioned.seek(0)
+            # It is left without its end, since it becomes a part of the archive.
+            writer = _Writer(tarfile.TarFile(fileobj=versioned, mode="w"), folder)
+            writer.add_manifest(profile.name)
+            writer.add_all(_VERSIONED)
+            versioned.truncate()
+            return writer.left_out
+
+        gone: set[str] = set()
+        while True:  # an image that is missing at two moments was not just deleted
+            left_out, missed = await profile.db.run(begin), gone
+            if (gone := await asyncio.to_thread(snapshot.copy_images)) <= missed:
+                break
+        left_out += [f"The image {name}, whose file is gone." for name in sorted(gone)]
+        await asyncio.to_thread(snapshot.copy_database)
+        return left_out + await asyncio.to_thread(_pack, folder, versioned, scratch, staged)
+
+
+def _pack(folder: Path, start: IO[bytes], scratch: Path, staged: Path) -> list[str]:
+    with open(staged, "xb") as file, gzip.GzipFile("", "wb", 4, file) as stream:
+        start.seek(0)
+        shutil.copyfileobj(start, stream)
+        with tarfile.open(fileobj=stream, mode="w") as tar:
+            writer = _Writer(tar, folder)
+            writer.add_all(name for name in disk.listing(folder) if name not in _VERSIONED)
+            for copy in scratch / DATABASE, *sorted(scratch.glob("sessions/images/*")):
+                with open(copy, "rb") as source:
+                    writer.add_file(str(copy.relative_to(scratch)), source)
     return writer.left_out
+
+
+def _publish(staged: Path, file: Path) -> int:
+    staged.chmod(0o600)
+    sync(staged)
+    try:
+        size = restore.check(staged)
+    except RetinueError as error:
+        message = f"{file} is unchanged, since the new archive could not be restored. {error}"
+        raise RetinueError("storage", message) from None
+    staged.replace(file)
+    sync(file.parent)
+    return size
+
+
+def _failure(file: Path, error: OSError) -> RetinueError:
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        return disk.failure(file, error)
+    return RetinueError(
+        "storage",
+        f"The disk is full where {file} is to go, so it is unchanged. "
+        f"Free some space in {file.parent}, or export to another disk.",
+    )
 
 
 class _Padded:
@@ -74,15 +148,6 @@ class _Writer:
         entry.size = len(data)
         self._tar.addfile(entry, io.BytesIO(data))
 
-    def add_history(self, db: Db, copy: Path) -> None:
-        """Add the versions and their files, on the database's thread so no write parts them."""
-        with contextlib.closing(sqlite3.connect(copy)) as target:
-            db.backup(target)  # opening and closing the live file would drop its locks
-        copy.chmod(0o600)
-        with open(copy, "rb") as stream:
-            self._add_file(DATABASE, stream)
-        self.add_all(_VERSIONED)
-
     def add_all(self, names: Iterable[str]) -> None:
         with disk.opened(self._folder, os.O_DIRECTORY | os.O_NOFOLLOW) as folder:
             for name in names:
@@ -94,9 +159,11 @@ class _Writer:
                 status = os.fstat(handle)
                 if _is_working_state(path, status):
                     return
-                if stat.S_ISREG(status.st_mode):
+                if len(os.fsencode(path)) > _PATH_BYTES:
+                    self.left_out.append(f"{path[:200]} is nested too deep.")
+                elif stat.S_ISREG(status.st_mode):
                     with open(f"/proc/self/fd/{handle}", "rb") as stream:
-                        self._add_file(path, stream)
+                        self.add_file(path, stream)
                 elif stat.S_ISDIR(status.st_mode):
                     self._tar.addfile(_entry(path, status, tarfile.DIRTYPE))
                     for child in sorted(os.listdir(f"/proc/self/fd/{handle}")):
@@ -112,7 +179,7 @@ class _Writer:
         except RecursionError:
             self.left_out.append(f"{path[:200]} is nested too deep.")
 
-    def _add_file(self, path: str, stream: IO[bytes]) -> None:
+    def add_file(self, path: str, stream: IO[bytes]) -> None:
         padded = _Padded(stream)
         self._tar.addfile(_entry(path, os.fstat(stream.fileno()), tarfile.REGTYPE), padded)
         if padded.fell_short:
@@ -127,16 +194,12 @@ class _Writer:
             self.left_out.append(f"{path} is a link to {target}, outside the agent's folder.")
 
 
-def stays_inside(folder: Path, path: str, target: str) -> bool:
-    """Whether a link leads into the folder, and would under another name, on another machine."""
-    top = os.path.normpath(os.path.join(os.path.dirname(path), target)).split("/")[0]
-    return top not in ("", "..") and Path(os.path.realpath(folder / path)).is_relative_to(folder)
-
-
 def _is_working_state(path: str, status: os.stat_result) -> bool:
     """The live database, and the private folders of servers and CLIs, which may hold tokens."""
     in_sessions = path.startswith("sessions/")
-    return path.startswith(DATABASE) or (in_sessions and stat.S_ISDIR(status.st_mode))
+    return path.startswith((DATABASE, presence.LOCK)) or (
+        in_sessions and stat.S_ISDIR(status.st_mode)
+    )
 
 
 def _entry(path: str, status: os.stat_result, kind: bytes) -> tarfile.TarInfo:

@@ -1,6 +1,7 @@
 """Bringing an agent back from an archive, which may be damaged or hostile."""
 
 import contextlib
+import errno
 import gzip
 import json
 import os
@@ -9,18 +10,22 @@ import sqlite3
 import tarfile
 import zlib
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
-from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT
-from retinue.agents.backup.export import stays_inside
+from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT, stamp, stays_inside, sync
 from retinue.agents.base import disk, names
 from retinue.agents.history.migrations import migrate
+from retinue.agents.profile import presence
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.targets import SHARED
 from retinue.ipc.wire import RetinueError
 
 MAX_ENTRIES = 500_000
 _CHUNK = 1024 * 1024
+_HEADER_BYTES = 32 * 1024  # far more than the longest path and link take
+_FOLDER_BYTES = 4096
 _DAMAGE = (
     *(tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, sqlite3.Error),
     *(ValueError, OverflowError, RecursionError, FileExistsError),  # of names, times and links
@@ -28,44 +33,121 @@ _DAMAGE = (
 
 
 class _BoundedGzip(gzip.GzipFile):
-    """A gzip file that refuses huge reads: tarfile reads a header at whatever size it claims."""
+    """A gzip file that gives only so much: tarfile reads headers at any size and in any number."""
+
+    allowed = _HEADER_BYTES
 
     def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= _CHUNK:
+        if size is None or not 0 <= size <= self.allowed:
             raise tarfile.ReadError("a header is of absurd size")
+        self.allowed -= size
         return super().read(size)
 
 
-def restore(home: Home, file: Path, name: str | None) -> Path:
-    """Make an agent from an archive, whole or not at all. Returns its folder."""
+class _Archive:
+    """An archive that is read once, from its start."""
+
+    def __init__(self, stream: _BoundedGzip, tar: tarfile.TarFile) -> None:
+        self.name = _read_manifest(tar)
+        self.size = 0  # of what has been read, once it is unpacked
+        self.tar = tar
+        self._stream = stream
+
+    def entries(self) -> Iterator[tuple[str, tarfile.TarInfo]]:
+        folders: list[str] = []
+        made = 0
+        for _count in range(MAX_ENTRIES):
+            self._stream.allowed = _HEADER_BYTES
+            if (entry := self.tar.next()) is None:
+                self._stream.allowed = _CHUNK
+                self._stream.read(_CHUNK)  # to the end, where gzip checks its sum
+                return
+            vars(self.tar)["members"].clear()  # or tarfile would keep every header
+            root, *parts = entry.name.split("/")
+            if root != ROOT or not parts or {"", ".", ".."} & set(parts):
+                raise _refusal(entry, "leads outside the agent's folder")
+            if entry.issparse() or not (entry.isreg() or entry.isdir() or entry.issym()):
+                raise _refusal(entry, "is not a file, a folder or a symbolic link")
+            if entry.size < 0 or self.tar.pax_headers:
+                raise tarfile.ReadError("a header is not one that export writes")
+            previous, folders = folders, parts if entry.isdir() else parts[:-1]
+            made += len(folders) - len(list(takewhile(bool, map(eq, previous, folders))))
+            self.size = entry.offset_data + entry.size + made * _FOLDER_BYTES
+            self._stream.allowed = entry.size + _HEADER_BYTES
+            yield "/".join(parts), entry
+        raise RetinueError("too_large", f"An archive may have {MAX_ENTRIES:,} entries.")
+
+
+@contextlib.contextmanager
+def _opened(file: Path) -> Iterator[_Archive]:
     if not file.is_file():
         raise RetinueError("not_found", f"There is no file {file}. Check the path.")
-    room = home.settings.load().limits.archive_mb * 2**20
-    with home.staging() as scratch:
-        folder = Path(scratch, ROOT).resolve()
-        folder.mkdir(mode=0o700)
-        try:
-            with _BoundedGzip(file) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
-                saved_name = _read_manifest(tar)
-                name = saved_name if name is None else name
-                _check_name(home, name)
-                _unpack(tar, folder, room)
-                stream.read(_CHUNK)  # to the end, where gzip checks its sum
-            _adopt_database(folder / DATABASE)
-        except _DAMAGE as error:
-            raise RetinueError(
-                "invalid", f"{file} is damaged, or is not from `retinue agent export` ({error})."
-            ) from None
-        except OSError as error:
-            raise disk.failure(error.filename or home.agents, error) from None
-        return home.adopt(folder, name)
+    try:
+        with _BoundedGzip(file) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
+            yield _Archive(stream, tar)
+    except _DAMAGE as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+            raise OSError(errno.ENOSPC, str(error)) from None
+        raise RetinueError(
+            "invalid", f"{file} is damaged, or is not from `retinue agent export` ({error})."
+        ) from None
 
 
-def _check_name(home: Home, name: str) -> None:
+def name_in(file: Path) -> str:
+    with _opened(file) as archive:
+        return archive.name
+
+
+def check(file: Path) -> int:
+    """Read an archive through, as restoring would. Returns the size that it unpacks to."""
+    with _opened(file) as archive:
+        for _entry in archive.entries():
+            pass
+        return archive.size
+
+
+def restore(home: Home, file: Path, name: str) -> None:
+    """Make an agent from an archive, whole or not at all."""
     try:
         names.check_new("agent", name, disk.listing(home.agents))
     except RetinueError as error:
-        raise RetinueError(error.kind, f"{error} Give it with --as NAME.") from None
+        advice = ", or add --replace" if name in home.names() else ""
+        raise RetinueError(error.kind, f"{error} Give it with --as NAME{advice}.") from None
+    with unpacked(home, file) as staged:
+        home.adopt(staged, name)
+        sync(home.agents)
+
+
+@contextlib.contextmanager
+def unpacked(home: Home, file: Path) -> Iterator[Path]:
+    """An archive's agent, out of sight. It is removed afterwards, unless it has been moved."""
+    room = home.settings.load().limits.archive_mb * 2**20
+    with home.staging() as scratch:
+        folder = Path(scratch, ROOT).resolve()
+        try:
+            folder.mkdir(mode=0o700)
+            with _opened(file) as archive:
+                _unpack(archive, folder, room)
+                _adopt_database(folder / DATABASE)
+            (folder / presence.LOCK).unlink(missing_ok=True)
+            disk.create(folder / presence.LOCK, b"\0")  # it has had a database
+        except OSError as error:
+            raise disk.failure(error.filename or home.agents, error) from None
+        yield folder
+
+
+def replace(home: Home, staged: Path, name: str) -> Path:
+    """Put an unpacked agent in the place of a closed one. Returns where that one now is."""
+    folder, kept = home.agents / name, home.agents / f".{name}-replaced-{stamp()}"
+    with presence.alone(folder, folder / DATABASE):
+        folder.rename(kept)
+        try:
+            home.adopt(staged, name)
+        except BaseException:
+            kept.rename(folder)
+            raise
+    sync(home.agents)
+    return kept
 
 
 def _read_manifest(tar: tarfile.TarFile) -> str:
@@ -79,28 +161,15 @@ def _read_manifest(tar: tarfile.TarFile) -> str:
     raise tarfile.ReadError(f"it does not begin with {MANIFEST}")
 
 
-def _entries(tar: tarfile.TarFile, room: int) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    for _count in range(MAX_ENTRIES):
-        if (entry := tar.next()) is None:
-            return
-        root, _, path = entry.name.partition("/")
-        if root != ROOT or {"", ".", ".."} & set(path.split("/")):
-            raise _refusal(entry, "leads outside the agent's folder")
-        if entry.issparse() or not (entry.isreg() or entry.isdir() or entry.issym()):
-            raise _refusal(entry, "is not a file, a folder or a symbolic link")
-        if (room := room - abs(entry.size)) < 0:
+def _unpack(archive: _Archive, folder: Path, room: int) -> None:
+    links, tar = [], archive.tar
+    for path, entry in archive.entries():
+        if archive.size > room:
             raise RetinueError(
                 "too_large",
                 "That archive unpacks to more than limits.archive_mb. "
                 "If it is your own, raise that setting.",
             )
-        yield path, entry
-    raise RetinueError("too_large", f"An archive may have {MAX_ENTRIES:,} entries.")
-
-
-def _unpack(tar: tarfile.TarFile, folder: Path, room: int) -> None:
-    links = []
-    for path, entry in _entries(tar, room):
         target = folder / path
         disk.make_folder(target if entry.isdir() else target.parent)
         if entry.issym():

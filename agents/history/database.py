@@ -30,6 +30,20 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
+def is_corruption(error: sqlite3.DatabaseError) -> bool:
+    if (code := getattr(error, "sqlite_errorcode", None)) is None:
+        return isinstance(error, sqlite3.OperationalError)  # Python's own: a text is not UTF-8
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def way_back(file: Path) -> str:
+    """What to do about a damaged database."""
+    return (
+        f"`retinue agent repair {file.parent.parent.name}` saves all that can be read, and "
+        "`retinue agent restore FILE --replace` goes back to an archive. Both keep the original."
+    )
+
+
 class Database:
     """The connection, with a thread of its own. Call `open` first, and `close` at the end."""
 
@@ -53,7 +67,10 @@ class Database:
                 with self._db as db:
                     return query(db, *args, **kwargs)
             except sqlite3.DatabaseError as error:
-                raise self._explain(error) from error
+                if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+                    with contextlib.suppress(sqlite3.Error):  # give back what the attempt took
+                        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                raise self.explain(error) from error
 
         # aiosqlite takes no function to run, but it does fetch from any cursor on its thread.
         cursor = cast(sqlite3.Cursor, SimpleNamespace(fetchone=transaction))
@@ -96,24 +113,29 @@ class Database:
                 )
                 migrate(db, self.file)
             except sqlite3.DatabaseError as error:
-                raise self._explain(error) from error
+                raise self.explain(error) from error
+            except UnicodeDecodeError:  # SQLite's complaint quotes the schema
+                raise self.explain(sqlite3.OperationalError("its schema is not text")) from None
             on_failure.pop_all()
         self._db = db
         return db
 
-    def _explain(self, error: sqlite3.DatabaseError) -> RetinueError:
+    def explain(self, error: sqlite3.DatabaseError) -> RetinueError:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
                 return RetinueError(
                     "busy", f"Another program has {self.file} locked. Close it and try again."
                 )
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
-                advice = "The disk is full or failing; nothing was changed. Free space, try again."
-            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 advice = (
-                    "It is corrupt and was left as it is. Restore it from a backup, "
-                    "or move it aside to start a new history; identity and memory are kept."
+                    "The disk is full or failing; nothing was changed. Free some space, as with "
+                    "`retinue prune` or `retinue session delete`, and try again."
                 )
+            case _ if is_corruption(error):
+                advice = f"It is corrupt and was left as it is. {way_back(self.file)}"
             case _:
-                advice = "Check that it and its folder can be written."
+                advice = (
+                    "Check that it and its folder can be written. "
+                    f"If they can, it may be damaged. {way_back(self.file)}"
+                )
         return RetinueError("storage", f"Cannot use the database {self.file} ({error}). {advice}")

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from retinue.agents.history import turns, upkeep
 from retinue.agents.history.claims import Claims
 from retinue.agents.history.database import Database, Db
 from retinue.agents.history.sessions import Parsed
+from retinue.agents.profile import presence
 from retinue.agents.profile.files import Files
 from retinue.agents.profile.home import Home
 from retinue.agents.profile.identity import Identity
@@ -31,17 +32,23 @@ class Profile:
         self.temporary = False  # if so, nothing can be remembered
         self.parsed: Parsed = {}
         self.claims = Claims(self.db.file)
+        self._opened = AsyncExitStack()
 
     async def open(self) -> None:
-        await self.db.open()
-        try:
+        async with AsyncExitStack() as stack:
+            lock = stack.enter_context(presence.among_others(self.folder, self.db.file))
+            await self.db.open()
+            stack.push_async_callback(self.db.close)
+            presence.note_database(lock)
             await self.db.run(upkeep.shrink_old_rows)
-        except BaseException:
-            await self.close()
-            raise
+            self._opened = stack.pop_all()
 
     async def close(self) -> None:
-        await self.db.close()
+        await self._opened.aclose()
+
+    def news(self) -> list[str]:
+        """Warnings that the owner is to get once. Whoever asks must pass them on."""
+        return presence.news_of_loss(self.db.file)
 
     @contextmanager
     def rehearsal(self, db: Db, session: str) -> Iterator[None]:

@@ -16,6 +16,7 @@ from retinue.daemon.admin.checks import (
     sandbox,
     service,
     settings,
+    space,
 )
 from retinue.daemon.admin.checks.base import Check, Finding, Patient, failure
 from retinue.daemon.admin.running import run
@@ -31,6 +32,7 @@ CHECKS: dict[str, Check] = {
     "sandbox": sandbox.check,
     "files": files.check,
     "mcp": mcp.check,
+    "disk": space.check,
     "database": database.check,
     "permissions": permissions.check,
     "daemon": daemon.check,

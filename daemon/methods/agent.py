@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from retinue.agents.history import sessions
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
+from retinue.daemon.process import reserve
 from retinue.ipc.protocol import agent as api
 from retinue.ipc.protocol.base import Done, Named, Params
 
@@ -19,7 +20,7 @@ def _describe(call: Call, *names: str) -> list[api.Agent]:
 
 
 @contextlib.asynccontextmanager
-async def _at_rest(call: Call, name: str) -> AsyncIterator[None]:
+async def at_rest(call: Call, name: str) -> AsyncIterator[None]:
     """Nothing is open or running in the agent's folder."""
     async with call.daemon.profiles.closed(name):
         await call.daemon.runtime.mcp.stop(call.daemon.home.find(name))
@@ -63,12 +64,13 @@ async def use(call: Call, params: Named) -> api.Agent:
 
 @serves(api.RENAME)
 async def rename(call: Call, params: api.Rename) -> api.Agent:
-    async with _at_rest(call, params.name):
+    async with at_rest(call, params.name):
         return _describe(call, call.daemon.home.rename(params.name, params.to).name)[0]
 
 
 @serves(api.DELETE)
 async def delete(call: Call, params: Named) -> Done:
-    async with _at_rest(call, params.name):
-        await asyncio.to_thread(call.daemon.home.delete, params.name)
+    async with at_rest(call, params.name):
+        with reserve.given_up(call.daemon.home.path):
+            await asyncio.to_thread(call.daemon.home.delete, params.name)
     return Done()

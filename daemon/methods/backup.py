@@ -1,10 +1,13 @@
 import asyncio
+import contextlib
 from pathlib import Path
 
 from retinue.agents.knowledge import registry
 from retinue.daemon.app import Call
+from retinue.daemon.methods.agent import at_rest
 from retinue.daemon.methods.registry import serves
 from retinue.ipc.protocol import backup as api
+from retinue.ipc.protocol.base import Named
 from retinue.ipc.wire import RetinueError
 
 
@@ -26,19 +29,49 @@ async def export(call: Call, params: api.Export) -> api.Exported:
             raise RetinueError("refused", f"{file} is not a regular file. Name one.")
         if file.exists() and not params.confirm:
             raise RetinueError("confirm", f"{file} exists, and would be replaced.")
-        warnings = await export(profile, file)
+        warnings, advice = await export(profile, file)
         warnings += [
             f"The knowledge base {name} is in {path}, outside the agent's folder."
             for name, kb in profile.settings.load().knowledge.items()
             if not (path := registry.location(profile, kb)).is_relative_to(profile.folder.resolve())
         ]
-    return api.Exported(file=str(file), bytes=file.stat().st_size, warnings=warnings)
+    return api.Exported(file=str(file), bytes=file.stat().st_size, warnings=warnings, advice=advice)
 
 
 @serves(api.RESTORE)
 async def restore(call: Call, params: api.Restore) -> api.Restored:
-    from retinue.agents.backup.restore import restore
+    from retinue.agents.backup import restore
 
-    folder = await asyncio.to_thread(restore, call.daemon.home, _file(params.file), params.name)
-    call.daemon.wake(folder.name)
-    return api.Restored(name=folder.name, path=str(folder))
+    home, file, replaced = call.daemon.home, _file(params.file), None
+    saved_name = await asyncio.to_thread(restore.name_in, file)
+    name = saved_name if params.name is None else params.name
+    if params.replace and name in home.names():
+        if not params.confirm:
+            raise RetinueError(
+                "confirm",
+                f"This replaces {name}, with its identity, memory, sessions and workspace, by the "
+                f"archive's {saved_name}. Its present folder is set aside.",
+            )
+        async with at_rest(call, name):
+            stack = contextlib.ExitStack()
+            staged = await asyncio.to_thread(stack.enter_context, restore.unpacked(home, file))
+            try:  # on this thread, so that no call finds the agent absent
+                replaced = str(restore.replace(home, staged, name))
+            finally:
+                await asyncio.to_thread(stack.close)
+    else:
+        await asyncio.to_thread(restore.restore, home, file, name)
+    call.daemon.wake(name)
+    return api.Restored(name=name, path=str(home.agents / name), replaced=replaced)
+
+
+@serves(api.REPAIR)
+async def repair(call: Call, params: Named) -> api.Repaired:
+    from retinue.agents.backup.repair import repair
+
+    home = call.daemon.home
+    async with at_rest(call, params.name):
+        report = await asyncio.to_thread(repair, home, home.find(params.name))
+    call.daemon.wake(params.name)
+    original = str(report.original) if report.original else None
+    return api.Repaired(name=params.name, saved=report.saved, lost=report.lost, original=original)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from retinue.agents.base import disk
+from retinue.daemon.process import reserve
 from retinue.ipc import launch, locate, places, wire
 from retinue.ipc.wire import RetinueError
 
@@ -56,6 +57,7 @@ def take(home: Path, borrowed: socket.socket | None) -> Iterator[HomeLock]:
                 "busy", f"A daemon is already running for {home}. `retinue daemon stop` stops it."
             )
         lock.truncate()
+        reserve.tend(home, reserve.TO_START)
         with borrowed.dup() if borrowed else socket.socket(socket.AF_UNIX) as listener:
             if not borrowed:
                 _listen(listener, home)

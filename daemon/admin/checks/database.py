@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from retinue.agents.backup import soundness
+from retinue.agents.history.database import is_corruption, way_back
 from retinue.agents.history.migrations import MIGRATIONS
 from retinue.daemon.admin.checks.base import Finding, Patient
 from retinue.ipc.cli.output import counted
 
 _PATIENCE = 5
-_RESTORE = (
-    "Run `retinue daemon stop`, then restore it from a backup, or move it aside to start a new "
-    "history; identity and memory are kept."
-)
 
 
 def check(patient: Patient) -> Iterator[Finding]:
@@ -40,9 +38,10 @@ def _problem(file: Path) -> str | None:
         with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as db:
             if db.execute("PRAGMA user_version").fetchone()[0] > len(MIGRATIONS):
                 return f"{file} was written by a newer Retinue. Upgrade to open it."
-            (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+            db.row_factory = sqlite3.Row
+            verdict = soundness.fault(db, writable=False)
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if not is_corruption(error):
             return f"Cannot read {file} ({error}). Check that it is yours, and not locked."
         verdict = str(error)
-    return None if verdict == "ok" else f"{file} is corrupt ({verdict}). {_RESTORE}"
+    return verdict and f"{file} is corrupt ({verdict}). {way_back(file)}"

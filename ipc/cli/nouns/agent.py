@@ -57,16 +57,36 @@ def export(cli: Cli, name: str, file: str) -> None:
     exported = cli.call("agent/export", name=name, file=file)
     for warning in exported["warnings"]:
         output.warn(f"Not in the archive: {warning}")
+    if advice := exported.get("advice"):
+        output.warn(advice)
     cli.report(exported, f"Exported {name} to {file} ({exported['bytes']:,} bytes).")
 
 
 @commands.verb(
-    arg("file", type=path), arg("--as", dest="name", metavar="NAME", help="give it another name")
+    arg("file", type=path),
+    arg("--as", dest="name", metavar="NAME", help="give it another name"),
+    arg("--replace", action="store_true", help="take the place of an agent, which is set aside"),
 )
-def restore(cli: Cli, file: str, name: str | None) -> None:
+def restore(cli: Cli, file: str, name: str | None, replace: bool) -> None:
     """Bring an agent back from its archive."""
-    agent = cli.call("agent/restore", file=file, name=name)
-    cli.report(agent, f"Restored {agent['name']} in {agent['path']}.")
+    agent = cli.call("agent/restore", file=file, name=name, **{"replace": True} if replace else {})
+    old = agent.get("replaced")
+    kept = f" The one that it replaced is in {old}; delete that when you are sure." if old else ""
+    cli.report(agent, f"Restored {agent['name']} in {agent['path']}.{kept}")
+
+
+@commands.verb(arg("name"))
+def repair(cli: Cli, name: str) -> None:
+    """Save all that can be read of a damaged database, and keep the original."""
+    report = cli.call("agent/repair", name=name)
+    for loss in report["lost"]:
+        output.warn(loss)
+    outcome = f"The database of {name} is sound, and was left as it is."
+    if original := report["original"]:
+        rows = output.counted(sum(report["saved"].values()), "row")
+        whole = "" if report["lost"] else ", and found nothing missing"
+        outcome = f"Repaired {name}: saved {rows}{whole}. The original is {original}."
+    cli.report(report, outcome)
 
 
 def _table(result: Json) -> str:

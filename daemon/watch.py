@@ -36,8 +36,7 @@ def reload(home: Home, agent: str | None = None) -> None:
 
 
 def _warn_of_problem(home: Home) -> None:
-    known = home.settings.problem
-    if (problem := home.settings.check()) and problem != known:
+    if problem := home.settings.check():
         log.warning("%s", problem)
 
 

@@ -56,7 +56,8 @@ def start(home: str) -> socket.socket:
 
 
 def _attempt(home: str, deadline: float) -> socket.socket | None:
-    with tempfile.TemporaryFile() as complaints:
+    # Left to choose a folder, tempfile would try a write, which fails on a full disk.
+    with tempfile.TemporaryFile(dir="/dev/shm") as complaints:
         daemon = subprocess.Popen(
             daemon_command(),
             stdin=subprocess.DEVNULL,

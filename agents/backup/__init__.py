@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from retinue.agents.base import disk
+from retinue.agents.base.sync import sync_folder
 
 MANIFEST = "retinue.json"
 FORMAT = 1
@@ -22,6 +23,9 @@ def stamp() -> str:
 
 def sync(*paths: Path) -> None:
     for path in paths:
+        if path.is_dir():
+            sync_folder(path)
+            continue
         with disk.opened(path, os.O_RDONLY) as descriptor:
             os.fsync(descriptor)
 

@@ -12,6 +12,7 @@ from retinue.agents.history.database import Db
 from retinue.ipc.wire import RetinueError
 
 _BATCH = 25  # rows in a transaction, so that little room is needed
+_PAGES = 256
 
 _TEXT_COLUMNS = {"snapshots": ("taken", "known"), "messages": ("text",)}
 _BYTE_COLUMNS = {"changes": ("before", "after"), "files": ("content",)}
@@ -19,12 +20,30 @@ _BYTE_COLUMNS = {"changes": ("before", "after"), "files": ("content",)}
 log = logging.getLogger(__name__)
 
 
-def reclaim(db: Db) -> None:
-    """Commit, and give back the space of all that was deleted, leaving no copy of it."""
+def reclaim(db: Db, may_wait: bool = True) -> None:
+    """Commit, and give back the space of all that was deleted, leaving no copy of it.
+
+    Rewriting the indexes needs much room. Without it, that `may_wait` for the next opening.
+    """
+    db.execute("REPLACE INTO chores VALUES ('reclaim', 0)")
     images.sweep(db)
-    index.erase_deleted(db)
-    db.commit()
-    db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+    _truncate(db)
+    try:
+        with db:
+            index.erase_deleted(db)
+            db.execute("DELETE FROM chores WHERE name = 'reclaim'")
+    except sqlite3.OperationalError as error:
+        if not may_wait or error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+            raise
+        log.warning("the disk is full, so deleted words stay in a search index for now")
+    _truncate(db)
+
+
+def _truncate(db: Db) -> None:
+    """Cut off the free pages, in steps, since the log holds each page that is moved."""
+    for _ in range(0, db.execute("PRAGMA freelist_count").fetchone()[0], _PAGES):
+        db.executescript(f"PRAGMA wal_checkpoint; PRAGMA incremental_vacuum({_PAGES})")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def size(db: Db) -> int:
@@ -60,6 +79,8 @@ def shrink_old_rows(db: Db) -> None:
         for table, shrink in _SHRINKERS.items():
             if table in chores:
                 _in_batches(db, table, chores[table], shrink)
+        if "reclaim" in chores:
+            reclaim(db)
         if "vacuum" in chores:
             db.executescript(
                 "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA auto_vacuum = INCREMENTAL; VACUUM;"

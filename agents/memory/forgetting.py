@@ -210,7 +210,7 @@ def _purge(db: Db, fact: Fact, versions: list[int]) -> None:
         db.execute(
             f"UPDATE {table} SET {column} = blanked({column}) WHERE {column} != blanked({column})"
         )
-    upkeep.reclaim(db)
+    upkeep.reclaim(db, may_wait=False)
 
 
 _FIRST_WORDS = "SELECT session, text, json_extract(attachments, '$[0]') FROM messages WHERE seq = 0"

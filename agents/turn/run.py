@@ -80,7 +80,8 @@ class Turn:
         scope, session = self._scope, self._open
         scope.seen = dict(session.sources.whole)
         scope.emit(Started(self.session))
-        for warning in (*scope.profile.settings.problems, *session.sources.warnings):
+        news = [] if scope.background else scope.profile.news()
+        for warning in (*news, *scope.profile.settings.problems, *session.sources.warnings):
             scope.emit(Notice(warning))
         tier = self._message.tier or scope.settings.model.tier
         async with scope.model(tier, resumable=True) as model:

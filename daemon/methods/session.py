@@ -8,6 +8,7 @@ from retinue.agents.history.database import Db
 from retinue.agents.turn import session
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
+from retinue.daemon.process import reserve
 from retinue.daemon.turns.events import endings_since
 from retinue.ipc.protocol import session as api
 from retinue.ipc.protocol.base import Done, Params
@@ -69,11 +70,12 @@ async def watch(call: Call, params: api.Watch) -> api.Watched:
 
 @serves(api.DELETE)
 async def delete(call: Call, params: api.InSession) -> Done:
-    async with call.profile(params) as profile:
-        with profile.claims.hold(params.session):
-            await profile.db.run(sessions.delete, params.session)
-            resume.discard(profile.folder, params.session)
-        await profile.db.run(upkeep.reclaim)
+    with reserve.given_up(call.daemon.home.path):
+        async with call.profile(params) as profile:
+            with profile.claims.hold(params.session):
+                await profile.db.run(sessions.delete, params.session)
+                resume.discard(profile.folder, params.session)
+            await profile.db.run(upkeep.reclaim)
     return Done()
 
 

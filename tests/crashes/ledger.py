@@ -47,7 +47,9 @@ class Ledger:
             assert lines and all(map(WHOLE_LINE.fullmatch, lines)), f"{file} is torn"
             assert len(lines) == len(set(lines)), f"{file} has a write twice"
         for file in self.path.glob("tasks/*.toml"):
-            assert len(tomllib.loads(file.read_text())) == 2, f"{file} is torn"
+            assert len(tomllib.loads(file.read_text()).keys() - {"finished"}) == 2, (
+                f"{file} is torn"
+            )
         if (self.path / "sessions/history.db").exists():
             self._check_database()
 

@@ -182,7 +182,7 @@ def test_a_press_that_comes_too_late_does_not_seem_to_count(phone, api, tmp_path
     phone.press(question, "Allow once")
     assert "no longer open" in phone.hear()["text"]
     gate.open()
-    assert phone.hear()["text"] == "Done"
+    assert phone.hear()["text"].startswith("Done\n\nshell did not run: nobody approved it")
 
 
 def test_the_table_is_for_the_home_only(paired):

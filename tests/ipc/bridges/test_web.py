@@ -72,6 +72,7 @@ def test_changes_are_approved_undone_and_rejected(site, agent):
 
 
 def test_a_diff_spells_out_what_cannot_be_seen(site, agent):
+    agent.call("memory/add", text="Before")
     agent.put("memory/MEMORY.md", "pay \u202eevil\u200d\U000e0041\ufe01\u2028x\n++ b\nשלום\n")
     page = site.get(f"changes/{agent.call('changes/list')['changes'][0]['id']}")
     assert re.findall("<mark>U.(.*?)<", page.html) == ["202E", "200D", "E0041", "FE01", "2028"]

@@ -25,7 +25,9 @@ FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 
 
 class Meter(Protocol):
-    def admit(self, model: ModelInfo, request: Request) -> AbstractAsyncContextManager[None]:
+    def admit(
+        self, model: ModelInfo, request: Request, listener: Listener
+    ) -> AbstractAsyncContextManager[None]:
         """Entered for one call, once the caps have room for it. Raises if they are reached."""
 
     def owe(self, model: ModelInfo, usage: Usage) -> None:
@@ -46,7 +48,7 @@ class Metered:
         return self.adapter.info
 
     async def respond(self, request: Request, listener: Listener) -> Reply:
-        async with self.meter.admit(self.info, request):
+        async with self.meter.admit(self.info, request, listener):
             try:
                 reply = await self.adapter.respond(request, listener)
                 if not self.adapter.charges:

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 
 from retinue.agents.base.clock import Clock
 from retinue.agents.core.compaction import CHARS_PER_TOKEN, estimate_tokens
-from retinue.agents.core.models import ModelInfo, Request, Usage
+from retinue.agents.core.messages import Progress
+from retinue.agents.core.models import Listener, ModelInfo, Request, Usage
 from retinue.agents.history import usage
 from retinue.agents.policy import spending
 from retinue.agents.profile.profile import Profile
@@ -30,22 +31,30 @@ class Budget:
 
     @contextlib.asynccontextmanager
     async def admit(
-        self, profile: Profile, model: ModelInfo, request: Request
+        self, profile: Profile, model: ModelInfo, request: Request, listener: Listener
     ) -> AsyncIterator[None]:
         """Let a call start. If there may be room, it waits to see what those under way cost."""
-        async with self._queue:
-            # Loaded afresh, so that a new cap also stops what is running.
-            while (settings := profile.settings.load()).caps != _NO_CAPS:
-                others = dict(self._under_way)  # first, so that one which ends now is not missed
-                if await self._has_room(profile, settings, model, others.values()):
-                    break
-                await asyncio.wait(others, return_when=asyncio.FIRST_COMPLETED)
-            self._under_way[ended := asyncio.Future[None]()] = model, request
+        notice = Progress("Waiting to see whether the daily cap has room for this call")
+        slow = asyncio.get_running_loop().call_later(1, listener, notice)
+        try:
+            async with self._queue:
+                await self._wait_for_room(profile, model)
+                self._under_way[ended := asyncio.Future[None]()] = model, request
+        finally:
+            slow.cancel()
         try:
             yield
         finally:
             del self._under_way[ended]
             ended.set_result(None)
+
+    async def _wait_for_room(self, profile: Profile, model: ModelInfo) -> None:
+        # Loaded afresh, so that a new cap also stops what is running.
+        while (settings := profile.settings.load()).caps != _NO_CAPS:
+            others = dict(self._under_way)  # first, so that one which ends now is not missed
+            if await self._has_room(profile, settings, model, others.values()):
+                return
+            await asyncio.wait(others, return_when=asyncio.FIRST_COMPLETED)
 
     async def _has_room(
         self,

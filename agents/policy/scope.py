@@ -12,7 +12,7 @@ from retinue.agents.backends.base import Backend, Charge
 from retinue.agents.backends.pool import DIALECTS
 from retinue.agents.backends.wrappers import DistinctCalls, Metered, Retrying
 from retinue.agents.core.messages import Emit
-from retinue.agents.core.models import Model, ModelInfo, Request, Tier, Usage
+from retinue.agents.core.models import Listener, Model, ModelInfo, Request, Tier, Usage
 from retinue.agents.history import usage
 from retinue.agents.history.changes import Change
 from retinue.agents.policy.runtime import Runtime
@@ -78,8 +78,10 @@ class _Meter:
     def __post_init__(self) -> None:
         self._budget = self.scope.runtime.budget_of(self.scope.profile)
 
-    def admit(self, model: ModelInfo, request: Request) -> AbstractAsyncContextManager[None]:
-        return self._budget.admit(self.scope.profile, model, request)
+    def admit(
+        self, model: ModelInfo, request: Request, listener: Listener
+    ) -> AbstractAsyncContextManager[None]:
+        return self._budget.admit(self.scope.profile, model, request, listener)
 
     def owe(self, model: ModelInfo, usage: Usage) -> None:
         self._budget.owed.setdefault(self, []).append((model, usage))

@@ -65,3 +65,12 @@ def test_what_was_spent_while_the_clock_ran_ahead_does_not_use_up_today(agent, a
     with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db, db:
         db.execute("UPDATE usage SET at = '2999-01-01T00:00:00+00:00'")
     assert agent.chat()["text"] == "ok"
+
+
+def test_a_call_that_waits_for_room_says_so(agent, api):
+    agent.put("agent.toml", "caps.daily_tokens = 5_000")
+    api.script(reply(gate := Gate(), "ok"))
+    calls = [agent.send("chat/send", text="Go") for _ in range(2)]
+    wait_until(lambda: agent.call("initialize") and "daily cap" in str(agent.events))
+    gate.open()
+    assert list(outcomes(agent, calls)) == ["completed"] * 2

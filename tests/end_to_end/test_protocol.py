@@ -144,10 +144,13 @@ def test_a_watcher_that_stops_reading_is_dropped_and_the_turn_goes_on(api, agent
     stalled = agent.home.connect(agent.name)
     stalled.call("session/watch", session=session)
     pieces = ["." * (MAX_BACKLOG // 8)] * 20
-    api.script(reply(*pieces, Gate()))
+    gates = [Gate() for _ in pieces]
+    api.script(reply(*(step for pair in zip(gates, pieces, strict=True) for step in pair), Gate()))
     call = agent.send("chat/send", text="Flood", session=session)
-    while len(agent.texts("text")) <= len(pieces):
-        agent.call("initialize")
+    for count, gate in enumerate(gates, 1):  # so that the sender is never behind itself
+        gate.open()
+        while len(agent.texts("text")) <= count:
+            agent.call("initialize")
     assert sum(map(len, iter(lambda: stalled.socket.recv(2**20), b""))) < MAX_BACKLOG
     agent.call("chat/cancel", turn=agent.events[-1]["turn"])
     assert agent.result(call)["status"] == "cancelled"

@@ -59,9 +59,10 @@ def test_edits_are_noticed_with_inotify_used_up(home, limit):
     exhaust = f"echo 0 > /proc/sys/user/{limit}"
     with daemon_in_namespace(home, ["--user", "--map-root-user"], exhaust) as client:
         wait_until(lambda: "cannot watch" in home.log)
-        time.sleep(0.5)  # polling starts by noting what is there, and says nothing
-        (home.path / "config.toml").write_text("model.cheap = 'edited'")
-        wait_until(lambda: "reloaded the settings" in home.log)
+        # Polling starts by noting what is there, and tells times apart only by the second.
+        config = home.path / "config.toml"
+        config.write_text("model.cheap = 'edited'")
+        wait_until(lambda: config.touch() or "reloaded the settings" in home.log)
         assert client.call("model/show")["models"]["cheap"] == "edited"
         for name in ("first", "second"):  # by the second, the new agent's folders are polled
             task = home.path / f"agents/main/tasks/{name}.toml"

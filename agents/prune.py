@@ -16,9 +16,13 @@ class Pruned:
 
 
 async def prune(
-    profile: Profile, now: datetime, days: float | None = None, dry_run: bool = False
+    profile: Profile,
+    now: datetime,
+    days: float | None = None,
+    dry_run: bool = False,
+    erase: bool = True,
 ) -> Pruned:
-    """`days` stands in for both of the settings' ages."""
+    """`days` stands in for both of the settings' ages. To `erase` rewrites the search indexes."""
     rules, database = profile.settings.load().prune, profile.db
     ages = (rules.quiet_days, rules.audit_days) if days is None else (days, days)
     cutoffs = pruning.Cutoffs.before(now, *ages)
@@ -30,5 +34,5 @@ async def prune(
         for session in filter(None, gone[0]):
             resume.discard(profile.folder, session)
     await database.run(upkeep.shrink_old_rows)  # there may have been no room for that
-    await database.run(upkeep.reclaim)
+    await database.run(upkeep.reclaim if erase else upkeep.give_back_space)
     return Pruned(runs, audit, max(size - await database.run(upkeep.size), 0))

@@ -160,9 +160,12 @@ class Phrase:
     def __init__(self, text: str) -> None:
         words = _SPACE.join(map(re.escape, _plain(text).split()))
         self._pattern = re.compile(f"{_EDGE}{words}{_EDGE}", re.IGNORECASE)
+        self._telltale = max(filter(str.isascii, text.split()), key=len, default="").lower()
 
     def is_in(self, text: str | None) -> bool:
-        return bool(text and self._pattern.search(_plain(text)))
+        if not text or (text.isascii() and self._telltale not in text.lower()):
+            return False  # many times quicker than the pattern
+        return bool(self._pattern.search(_plain(text)))
 
 
 def _plain(text: str) -> str:

@@ -40,6 +40,13 @@ async def export(profile: Profile, file: Path) -> tuple[list[str], str | None]:
     """
     if file.resolve().is_relative_to(profile.folder.resolve()):
         raise RetinueError("refused", f"{file} is inside the agent's own folder. Put it elsewhere.")
+    for area in _VERSIONED:
+        if file.exists() and (link := profile.folder / area).is_symlink():
+            raise RetinueError(
+                "refused",
+                f"{file} is unchanged, since a new archive would lack {link}, which is a symbolic "
+                "link. Replace the link with the folder itself, or export to a new file.",
+            )
     try:
         scratch = Path(tempfile.mkdtemp(dir=file.parent, prefix=".retinue-"))
         try:
@@ -82,7 +89,7 @@ async def _stage(profile: Profile, scratch: Path, staged: Path) -> list[str]:
             left_out, missed = await profile.db.run(begin), gone
             if (gone := await asyncio.to_thread(snapshot.copy_images)) <= missed:
                 break
-        left_out += [f"The image {name}, whose file is gone." for name in sorted(gone)]
+        left_out += [f"The image {name}, whose file is gone or damaged." for name in sorted(gone)]
         await asyncio.to_thread(snapshot.copy_database)
         return left_out + await asyncio.to_thread(_pack, folder, versioned, scratch, staged)
 
@@ -191,7 +198,8 @@ class _Writer:
             entry.linkname = target
             self._tar.addfile(entry)
         else:
-            self.left_out.append(f"{path} is a link to {target}, outside the agent's folder.")
+            fault = "an absolute path" if os.path.isabs(target) else "outside the agent's folder"
+            self.left_out.append(f"{path} is a link to {target}, {fault}.")
 
 
 def _is_working_state(path: str, status: os.stat_result) -> bool:

@@ -28,6 +28,7 @@ def mend(db: Db, found: Salvaged) -> list[str]:
         _drop_orphans(db, table)
     lost += _reindex(db, found)
     upkeep.recount(db)
+    upkeep.shrink_again(db)
     return lost
 
 

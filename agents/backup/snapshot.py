@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retinue.agents.backup import shared, soundness
 from retinue.agents.base import disk
-from retinue.agents.history import database, texts
+from retinue.agents.history import database, images, texts
 from retinue.ipc.wire import RetinueError
 
 
@@ -32,11 +32,11 @@ class Snapshot:
         """Choose this moment."""
         self._reader.rollback()
         self._reader.execute("BEGIN")
-        names = self._reader.execute("SELECT CAST(name AS TEXT) FROM images")
+        names = self._reader.execute("SELECT CAST(name AS TEXT) FROM images WHERE uses > 0")
         self._images = [name for (name,) in names if name == Path(name).name]
 
     def copy_images(self) -> set[str]:
-        """Returns those that are gone, as when their session has been deleted since `begin`."""
+        """Returns those that are damaged or gone, as when their session went after `begin`."""
         disk.make_folder(copies := self._folder / "images")
         present = set(disk.listing(copies))
         for name in present.difference(self._images):
@@ -46,6 +46,10 @@ class Snapshot:
             try:
                 shutil.copy2(self._file.with_name("images") / name, copies / name)
             except FileNotFoundError:
+                gone.add(name)
+                continue
+            if not images.is_whole(name, (copies / name).read_bytes()):
+                (copies / name).unlink()
                 gone.add(name)
         return gone
 

@@ -2,14 +2,15 @@
 
 import base64
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from retinue.agents.core.messages import Block, Context, block_from_json, block_to_json
 from retinue.agents.history import images, texts
 from retinue.agents.history.database import Db
 from retinue.ipc.wire import Json
 
-_LOST_IMAGE = Context("<runtime>This image's file is gone.</runtime>")
+_LOST_IMAGE = Context("<runtime>This image's file is gone or damaged.</runtime>")
 
 
 def keep(db: Db, blocks: Iterable[Block]) -> str:
@@ -19,7 +20,8 @@ def keep(db: Db, blocks: Iterable[Block]) -> str:
 
 def load(db: Db, stored: str, with_images: bool = True) -> tuple[Block, ...]:
     """The blocks. Unless `with_images`, an image that is in a file comes with no data."""
-    return tuple(_whole(db, block, with_images) for block in json.loads(stored))
+    with _readable():
+        return tuple(_whole(db, block, with_images) for block in json.loads(stored))
 
 
 def drop(db: Db, stored: str) -> None:
@@ -30,9 +32,19 @@ def drop(db: Db, stored: str) -> None:
 
 def references(stored: str) -> tuple[list[int], list[str]]:
     """The texts and the images that it uses."""
-    blocks = json.loads(stored)
-    ids = [id for block in blocks for id in block.get("texts", {}).values()]
-    return ids, [block["file"] for block in blocks if "file" in block]
+    with _readable():
+        blocks = json.loads(stored)
+        ids = [id for block in blocks for id in block.get("texts", {}).values()]
+        return ids, [block["file"] for block in blocks if "file" in block]
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    """SQLite has no checksums, so damage inside a value first shows here."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise texts.Missing from error
 
 
 def _shrunk(db: Db, block: Json) -> Json:

@@ -14,8 +14,8 @@ def folder_of(db: Db) -> Path:
 
 
 def keep(db: Db, data: bytes, media_type: str) -> str:
-    """Its name. The row comes first, whose lock keeps `sweep` from taking the file for a stray."""
-    name = hashlib.sha256(data).hexdigest()[:32] + f".{media_type.rpartition('/')[2]}"
+    """Its name. The row comes first, whose lock keeps `sweep` from the file."""
+    name = f"{_digest(data)}.{media_type.rpartition('/')[2]}"
     db.execute(
         "INSERT INTO images VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET uses = uses + 1", (name,)
     )
@@ -28,26 +28,38 @@ def keep(db: Db, data: bytes, media_type: str) -> str:
 
 def read(db: Db, name: str) -> bytes | None:
     # A restored database can hold any name.
-    return disk.read(folder_of(db) / name) if name == Path(name).name else None
+    data = disk.read(folder_of(db) / name) if name == Path(name).name else None
+    return data if data is not None and is_whole(name, data) else None
+
+
+def is_whole(name: str, data: bytes) -> bool:
+    return name.partition(".")[0] == _digest(data)
 
 
 def drop(db: Db, names: Iterable[str]) -> None:
     """Give up uses of images. Their files stay until `sweep`, since this may be rolled back."""
-    for name in names:
-        db.execute("UPDATE images SET uses = uses - 1 WHERE name = ?", (name,))
-        db.execute("DELETE FROM images WHERE name = ? AND uses < 1", (name,))
+    db.executemany("UPDATE images SET uses = uses - 1 WHERE name = ?", zip(names))
 
 
 def recount(db: Db, used: Counter[str]) -> None:
-    db.execute("DELETE FROM images")
-    db.executemany("INSERT INTO images VALUES (?, ?)", used.items())
+    db.execute("UPDATE images SET uses = 0")
+    db.executemany("REPLACE INTO images VALUES (?, ?)", used.items())
 
 
-def sweep(db: Db) -> None:
-    """Commit, and then remove the files that nothing uses."""
+def sweep(db: Db, rolled_back: Iterable[str] = ()) -> None:
+    """Commit, and then remove the files whose last use is gone.
+
+    A file that the database does not know stays: it may belong to one that is to be put back.
+    """
     db.commit()
     with db:
         db.execute("BEGIN IMMEDIATE")
-        used, folder = {name for (name,) in db.execute("SELECT name FROM images")}, folder_of(db)
-        for name in set(disk.listing(folder)) - used:
-            (folder / name).unlink(missing_ok=True)
+        uses = dict.fromkeys(rolled_back, 0) | dict(db.execute("SELECT * FROM images").fetchall())
+        for name in disk.listing(folder := folder_of(db)):
+            if uses.get(name, 1) < 1:
+                (folder / name).unlink(missing_ok=True)
+        db.execute("DELETE FROM images WHERE uses < 1")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

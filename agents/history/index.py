@@ -31,6 +31,18 @@ def remove_message(db: Db, id: int) -> None:
     db.execute("DELETE FROM run_texts WHERE message = ?", (id,))
 
 
+def hand_down(db: Db, session: str) -> None:
+    """Before a run's session goes, let other runs that said the same be found in its place."""
+    query = """
+        SELECT messages.id FROM messages CROSS JOIN sessions ON sessions.id = session
+        WHERE text = ? AND session != ? AND origin = 'task' ORDER BY messages.id DESC LIMIT 1
+    """
+    found = "SELECT message, text FROM messages JOIN run_texts ON message = messages.id"
+    for id, cell in db.execute(f"{found} WHERE session = ?", (session,)).fetchall():
+        for (heir,) in db.execute(query, (cell, session)).fetchall():
+            db.execute("UPDATE run_texts SET message = ? WHERE message = ?", (heir, id))
+
+
 def erase_deleted(db: Db) -> None:
     """Rewrite the indexes, in whose old segments deleted words linger."""
     for table in "search", "run_search":

@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from retinue.agents.base import disk
 from retinue.agents.history import blocks, images, index, texts
-from retinue.agents.history.database import Db
+from retinue.agents.history.database import LOCK_WAIT_SECONDS, Db
 from retinue.ipc.wire import RetinueError
 
 _BATCH = 25  # rows in a transaction, so that little room is needed
 _PAGES = 256
+_SETBACKS = (sqlite3.DatabaseError, RetinueError, OSError)
 
 _TEXT_COLUMNS = {"snapshots": ("taken", "known"), "messages": ("text",)}
 _BYTE_COLUMNS = {"changes": ("before", "after"), "files": ("content",)}
@@ -20,30 +22,53 @@ _BYTE_COLUMNS = {"changes": ("before", "after"), "files": ("content",)}
 log = logging.getLogger(__name__)
 
 
-def reclaim(db: Db, may_wait: bool = True) -> None:
-    """Commit, and give back the space of all that was deleted, leaving no copy of it.
+def reclaim(db: Db) -> None:
+    """Commit, and give back the space of all that was deleted, leaving no copy of it."""
+    owe_reclaiming(db)
+    if hindrance := finish_reclaiming(db):
+        log.warning("deleted words stay on the disk for now: %s", hindrance)
 
-    Rewriting the indexes needs much room. Without it, that `may_wait` for the next opening.
-    """
+
+def owe_reclaiming(db: Db) -> None:
     db.execute("REPLACE INTO chores VALUES ('reclaim', 0)")
-    images.sweep(db)
-    _truncate(db)
+
+
+def finish_reclaiming(db: Db) -> str | None:
+    """Do so if it is owed. Returns what hinders it, and then it is owed still."""
+    if not db.execute("SELECT 1 FROM chores WHERE name = 'reclaim'").fetchone():
+        return None
+    db.commit()
     try:
+        give_back_space(db)  # first, since rewriting the indexes needs much room
         with db:
             index.erase_deleted(db)
+        if not give_back_space(db):
+            return "an export or another program is reading the database"
+        with db:
             db.execute("DELETE FROM chores WHERE name = 'reclaim'")
     except sqlite3.OperationalError as error:
-        if not may_wait or error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_FULL:
             raise
-        log.warning("the disk is full, so deleted words stay in a search index for now")
-    _truncate(db)
+        _empty_log(db)
+        return "the disk is full"
+    return None
 
 
-def _truncate(db: Db) -> None:
-    """Cut off the free pages, in steps, since the log holds each page that is moved."""
+def give_back_space(db: Db) -> bool:
+    """Whether all is given. Pages are cut off in steps, since the log holds each that is moved."""
+    images.sweep(db)
     for _ in range(0, db.execute("PRAGMA freelist_count").fetchone()[0], _PAGES):
         db.executescript(f"PRAGMA wal_checkpoint; PRAGMA incremental_vacuum({_PAGES})")
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return _empty_log(db)
+
+
+def _empty_log(db: Db) -> bool:
+    """It waits only briefly for other readers, since the agent's turns wait meanwhile."""
+    db.execute("PRAGMA busy_timeout = 500")
+    try:
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
 
 def size(db: Db) -> int:
@@ -74,24 +99,30 @@ def shrink_old_rows(db: Db) -> None:
 
     Rows of either kind can be read, so this may stop anywhere, and goes on at the next opening.
     """
-    chores = dict(db.execute("SELECT name, position FROM chores").fetchall())
+    if not (chores := dict(db.execute("SELECT name, position FROM chores").fetchall())):
+        return
+    had_images = set(disk.listing(folder := images.folder_of(db)))
     try:
         for table, shrink in _SHRINKERS.items():
             if table in chores:
                 _in_batches(db, table, chores[table], shrink)
-        if "reclaim" in chores:
-            reclaim(db)
-        if "vacuum" in chores:
+        finish_reclaiming(db)
+        if "vacuum" in chores and _empty_log(db):
             db.executescript(
-                "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA auto_vacuum = INCREMENTAL; VACUUM;"
-                "DELETE FROM chores WHERE name = 'vacuum'; PRAGMA wal_checkpoint(TRUNCATE)"
+                "PRAGMA auto_vacuum = INCREMENTAL; VACUUM; DELETE FROM chores WHERE name = 'vacuum'"
             )
-    except (sqlite3.DatabaseError, RetinueError) as error:
+            _empty_log(db)
+    except _SETBACKS as error:
         db.rollback()
         log.warning("a database stays larger than it need be, for now: %s", error)
-        with contextlib.suppress(sqlite3.DatabaseError):  # what the attempt took, it gives back
-            images.sweep(db)
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with contextlib.suppress(*_SETBACKS):  # what the attempt took, it gives back
+            images.sweep(db, rolled_back=set(disk.listing(folder)) - had_images)
+            _empty_log(db)
+
+
+def shrink_again(db: Db) -> None:
+    """Have the next opening look at every row, since some may be of an earlier format."""
+    db.executemany("REPLACE INTO chores VALUES (?, 0)", zip((*_SHRINKERS, "vacuum")))
 
 
 def _in_batches(
@@ -124,8 +155,9 @@ def _shrink_cells(table: str, db: Db, row: sqlite3.Row) -> None:
 
 def _shrink_message(db: Db, row: sqlite3.Row) -> None:
     _shrink_cells("messages", db, row)
-    if not any(blocks.references(row["blocks"])):
-        _set(db, "messages", row, "blocks", blocks.keep(db, blocks.load(db, row["blocks"])))
+    with contextlib.suppress(texts.Missing):  # it is reported when its session is read
+        if not any(blocks.references(row["blocks"])):
+            _set(db, "messages", row, "blocks", blocks.keep(db, blocks.load(db, row["blocks"])))
     if (
         is_from_task(db, row["session"], row["seq"])
         and db.execute("DELETE FROM search WHERE rowid = ?", (row["id"],)).rowcount

@@ -81,6 +81,14 @@ def forget(
     held_by = [*transcripts.values(), *_noted(db, fact), *(_sending(db, fact) if dry_run else ())]
     if purge and not dry_run:
         _purge(db, fact, versions)
+    # On a dry run too, since after a hindered purge it finds nothing that asks for another.
+    hindrance = upkeep.finish_reclaiming(db) if purge else None
+    if hindrance and not (dry_run and (lines or versions or held_by)):
+        raise RetinueError(
+            "storage",
+            f"What was purged or deleted is out of use, but traces stay in the database's files, "
+            f"because {hindrance}. Run this again once that is over.",
+        )
     return Forgotten(lines, versions, list(dict.fromkeys(held_by)), purge and not dry_run)
 
 
@@ -210,7 +218,7 @@ def _purge(db: Db, fact: Fact, versions: list[int]) -> None:
         db.execute(
             f"UPDATE {table} SET {column} = blanked({column}) WHERE {column} != blanked({column})"
         )
-    upkeep.reclaim(db, may_wait=False)
+    upkeep.owe_reclaiming(db)
 
 
 _FIRST_WORDS = "SELECT session, text, json_extract(attachments, '$[0]') FROM messages WHERE seq = 0"
@@ -223,5 +231,6 @@ _PROSE = (
     ("audit", "detail"),
     ("turns", "error"),
     ("runs", "text"),
+    ("notifications", "title"),
     ("notifications", "text"),
 )

@@ -49,7 +49,7 @@ class Housekeeping:
         if home.settings_of(folder).load().prune.enabled:
             async with self._profiles.open(agent) as profile:
                 now = await profile.db.run(pruning.cautious_now, self._runtime.clock.now())
-                pruned = await prune(profile, now)
+                pruned = await prune(profile, now, erase=False)
             log.info(
                 "pruned %d runs and %d audit rows",
                 pruned.runs,

@@ -41,8 +41,10 @@ async def export(call: Call, params: api.Export) -> api.Exported:
 @serves(api.RESTORE)
 async def restore(call: Call, params: api.Restore) -> api.Restored:
     from retinue.agents.backup import restore
+    from retinue.agents.backup.carry_over import carry_over
 
     home, file, replaced = call.daemon.home, _file(params.file), None
+    warnings: list[str] = []
     saved_name = await asyncio.to_thread(restore.name_in, file)
     name = saved_name if params.name is None else params.name
     if params.replace and name in home.names():
@@ -55,14 +57,18 @@ async def restore(call: Call, params: api.Restore) -> api.Restored:
         async with at_rest(call, name):
             stack = contextlib.ExitStack()
             staged = await asyncio.to_thread(stack.enter_context, restore.unpacked(home, file))
-            try:  # on this thread, so that no call finds the agent absent
+            try:
+                warnings = await asyncio.to_thread(carry_over, home.agents / name, staged)
+                # On this thread, so that no call finds the agent absent.
                 replaced = str(restore.replace(home, staged, name))
             finally:
                 await asyncio.to_thread(stack.close)
     else:
         await asyncio.to_thread(restore.restore, home, file, name)
     call.daemon.wake(name)
-    return api.Restored(name=name, path=str(home.agents / name), replaced=replaced)
+    return api.Restored(
+        name=name, path=str(home.agents / name), replaced=replaced, warnings=warnings
+    )
 
 
 @serves(api.REPAIR)

@@ -10,6 +10,7 @@ from retinue.agents.profile.profile import Profile
 from retinue.agents.profile.targets import MEMORY, SHARED
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
+from retinue.daemon.process import reserve
 from retinue.ipc.protocol import memory as api
 
 
@@ -74,10 +75,12 @@ async def find(call: Call, params: api.Search) -> api.Hits:
 @serves(api.FORGET)
 async def forget(call: Call, params: api.Forget) -> api.Forgotten:
     fact = forgetting.Fact(params.text)
-    async with call.profile(params) as profile:
-        forgotten = await profile.db.run(
-            forgetting.forget, profile.targets, profile.files, fact, params.purge, params.dry_run
-        )
-        if not params.dry_run:
-            resume.discard(profile.folder)
+    with reserve.given_up(call.daemon.home.path):
+        async with call.profile(params) as profile:
+            how = profile.targets, profile.files, fact, params.purge, params.dry_run
+            try:
+                forgotten = await profile.db.run(forgetting.forget, *how)
+            finally:
+                if not params.dry_run:
+                    resume.discard(profile.folder)
     return api.Forgotten.model_validate(forgotten)

@@ -3,7 +3,7 @@ from datetime import datetime
 from retinue.agents.backends import resume
 from retinue.agents.base import clock
 from retinue.agents.core.messages import Event, Notice
-from retinue.agents.history import sessions, transcripts, upkeep
+from retinue.agents.history import index, sessions, transcripts, upkeep
 from retinue.agents.history.database import Db
 from retinue.agents.turn import session
 from retinue.daemon.app import Call
@@ -73,6 +73,7 @@ async def delete(call: Call, params: api.InSession) -> Done:
     with reserve.given_up(call.daemon.home.path):
         async with call.profile(params) as profile:
             with profile.claims.hold(params.session):
+                await profile.db.run(index.hand_down, params.session)
                 await profile.db.run(sessions.delete, params.session)
                 resume.discard(profile.folder, params.session)
             await profile.db.run(upkeep.reclaim)

@@ -33,6 +33,7 @@ class Restored(Shape):
     path: str
     replaced: str | None = None
     """Where the folder of the agent that it replaced now is."""
+    warnings: list[str]
 
 
 class Repaired(Shape):

@@ -163,3 +163,50 @@ def test_people_get_a_page_and_programs_get_all(agent):
     assert len(first.stdout.splitlines()) == 51 and "--page 2" in first.stderr
     assert [line.split()[0] for line in second.stdout.splitlines()[1:]] == ["3", "2", "1"]
     assert len(agent.json("changes")["changes"]) == 53
+
+
+def test_files_that_the_database_does_not_know_are_left_alone(agent):
+    session = agent.chat(attachments=[photo("a", b"x")])["session"]
+    (folder := agent.path / "sessions/images").joinpath("of-a-lost-history.png").write_bytes(PNG)
+    (folder / ".thumbnails").mkdir()
+    agent.call("session/delete", session=session)
+    assert {file.name for file in folder.iterdir()} == {"of-a-lost-history.png", ".thumbnails"}
+
+
+def test_a_damaged_image_is_neither_sent_nor_exported(agent, api, tmp_path):
+    session = agent.chat(attachments=[photo("a", b"whole")])["session"]
+    next((agent.path / "sessions/images").iterdir()).write_bytes(PNG)
+    agent.chat(session=session)
+    assert "gone or damaged" in sent(api.requests[-1])
+    exported = agent.call("agent/export", name=agent.name, file=str(tmp_path / "a"))
+    assert ["damaged" in warning for warning in exported["warnings"]] == [True]
+
+
+def test_a_purge_that_a_reader_hinders_says_so_and_is_finished_by_the_next(agent):
+    agent.chat("I saw Dr Quagga")
+    purge = "memory", "forget", "--purge", "--yes", "Dr Quagga"
+    with opened(agent) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT 1 FROM messages").fetchall()
+        assert "is reading" in str(agent.fails("memory/forget", text="Dr Quagga", purge=True))
+        assert agent.chat()["text"] == "ok"
+    assert b"Quagga" in on_disk(agent)
+    agent.run(*purge)
+    assert b"quagga" not in on_disk(agent).lower()
+
+
+def test_a_purge_reaches_a_notifications_title(agent):
+    agent.call("task/add", name="quagga", cron="0 0 29 2 *", remind="Go")
+    agent.call("task/run", name="quagga")
+    agent.call("memory/forget", text="quagga", purge=True)
+    with opened(agent) as db:
+        assert [title for (title,) in db.execute("SELECT title FROM notifications")] == [
+            "[forgotten]"
+        ]
+
+
+def test_what_runs_repeat_is_still_found_when_the_latest_is_deleted(agent):
+    agent.call("task/add", name="pills", cron="0 0 29 2 *", remind="Take the blue ones")
+    first, latest = (agent.call("task/run", name="pills")["session"] for _ in "ab")
+    agent.call("session/delete", session=latest)
+    assert [hit["session"] for hit in agent.call("memory/search", query="blue")["hits"]] == [first]

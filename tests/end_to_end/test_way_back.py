@@ -14,7 +14,7 @@ from retinue.agents import RetinueError, open_profile
 from retinue.agents.backup import export, restore
 from retinue.agents.backup.snapshot import Snapshot
 from retinue.agents.core.messages import Image, Message
-from retinue.agents.history import images, sessions
+from retinue.agents.history import images, sessions, upkeep
 from retinue.agents.profile.home import Home
 from tests.support.home import sent
 from tests.support.standin import Gate, reply, thinking, tool
@@ -178,3 +178,41 @@ def test_headers_and_folders_count_towards_an_archives_limit(agents, tmp_path, c
     with pytest.raises(RetinueError, match=r"absurd size|limits\.archive_mb"):
         restore.restore(Home(tmp_path), archive, "a")
     assert not list(agents.iterdir())
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_replacing_repeats_no_reminder_and_forgets_no_spending(agent, tmp_path, is_readable):
+    agent.call("task/add", name="once", at="2999-01-01T09:00", remind="Pay")
+    agent.call("agent/export", name=agent.name, file=str(archive := tmp_path / "a"))
+    agent.chat()
+    spent = agent.call("usage/show")
+    with open(file := agent.path / "tasks/once.toml", "a") as task:
+        task.write(stamp := 'finished = "2999-01-01T09:00:01+00:00"\n')
+    if not is_readable:
+        damage(agent, "usage")
+    restored = agent.json("agent", "restore", archive, "--replace", "--yes")
+    shutil.rmtree(restored["replaced"])
+    assert stamp in file.read_text()
+    assert (agent.call("usage/show") == spent) == is_readable == (not restored["warnings"])
+
+
+def test_an_archive_is_not_replaced_by_one_without_its_memory(agent, tmp_path):
+    target = {"name": agent.name, "file": str(archive := tmp_path / "a"), "confirm": True}
+    agent.call("memory/add", text="Likes tea")
+    agent.call("agent/export", **target)
+    good = archive.read_bytes()
+    (agent.path / "memory").symlink_to(shutil.move(agent.path / "memory", tmp_path / "synced"))
+    assert "symbolic link" in str(agent.fails("agent/export", **target))
+    assert archive.read_bytes() == good
+
+
+def test_a_garbled_message_stops_only_its_session_and_names_the_repair(agent):
+    session = agent.chat()["session"]
+    with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db, db:
+        db.execute("UPDATE messages SET blocks = '[{\"ty' WHERE seq = 1")
+        upkeep.shrink_again(db)
+    agent.call("history/prune")
+    assert "agent repair" in str(agent.fails("chat/send", text="Hi", session=session))
+    assert agent.chat()["text"] == "ok"
+    assert agent.call("agent/repair", name=agent.name)["lost"]
+    assert agent.chat(session=session)["text"] == "ok"

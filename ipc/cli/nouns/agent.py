@@ -70,6 +70,8 @@ def export(cli: Cli, name: str, file: str) -> None:
 def restore(cli: Cli, file: str, name: str | None, replace: bool) -> None:
     """Bring an agent back from its archive."""
     agent = cli.call("agent/restore", file=file, name=name, **{"replace": True} if replace else {})
+    for warning in agent.get("warnings", ()):
+        output.warn(warning)
     old = agent.get("replaced")
     kept = f" The one that it replaced is in {old}; delete that when you are sure." if old else ""
     cli.report(agent, f"Restored {agent['name']} in {agent['path']}.{kept}")

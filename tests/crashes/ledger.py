@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import tomllib
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from retinue.ipc.wire import RetinueError
@@ -119,9 +119,11 @@ class Ledger:
             states |= {each["title"]: each["status"] for each in inbox()}
             return {task: state for task, state in states.items() if state in ("absent", "waiting")}
 
-        with suppress(AssertionError):
+        # One look must do: a task that was added but not acknowledged may fire at any moment.
+        try:
             wait_until(lambda: not untold())
-        assert not untold(), f"lost: the news of {untold()}"
+        except AssertionError:
+            raise AssertionError(f"lost: the news of {untold()}") from None
         told = Counter(each["title"] for each in inbox())
         assert set(told.values()) <= {1}, "a task was delivered twice"
 

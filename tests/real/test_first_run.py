@@ -58,4 +58,7 @@ def test_a_question_about_a_real_folder_runs_through_the_sandbox(user):
     user.run("kb", "add", "json", folder)
     answer = user.json("kb", "query", "json", "What is JSONDecodeError a subclass of?")
     assert answer["text"].strip()
-    assert "decoder.py" in answer["sources"]
+    # The reply is sampled. If it happens to name files, those alone are its sources.
+    cited = [name for name in answer["sources"] if name in answer["text"]]
+    assert answer["sources"] == cited if cited else "decoder.py" in answer["sources"]
+    assert all((folder / name).is_file() for name in answer["sources"])

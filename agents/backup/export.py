@@ -23,7 +23,7 @@ from typing import IO
 from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT, restore, stays_inside, sync
 from retinue.agents.backup.snapshot import Snapshot
 from retinue.agents.base import disk
-from retinue.agents.history.database import Db, is_corruption
+from retinue.agents.history.database import Db, is_corruption, is_disk_full
 from retinue.agents.profile import presence
 from retinue.agents.profile.profile import Profile
 from retinue.ipc.wire import RetinueError
@@ -59,8 +59,8 @@ async def export(profile: Profile, file: Path) -> tuple[list[str], str | None]:
     except sqlite3.DatabaseError as error:
         if is_corruption(error):
             raise profile.db.explain(error) from None
-        is_full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
-        raise _failure(file, OSError(errno.ENOSPC if is_full else errno.EIO, str(error))) from None
+        code = errno.ENOSPC if is_disk_full(error) else errno.EIO
+        raise _failure(file, OSError(code, str(error))) from None
     if size <= profile.home.settings.load().limits.archive_mb * 2**20:
         return left_out, None
     return left_out, f"To restore it, first raise limits.archive_mb to {(size >> 20) + 1}."

@@ -14,7 +14,6 @@ from retinue.ipc.wire import Json
 
 _LOST = "[This was lost when the history was damaged.]"
 _LOST_NOTE = block_to_json(Context(f"<runtime>{_LOST}</runtime>"))
-_UNREADABLE = (texts.Missing, ValueError, TypeError, KeyError, AttributeError)
 
 
 def mend(db: Db, found: Salvaged) -> list[str]:
@@ -93,7 +92,7 @@ def _mend_session(db: Db, id: str, found: Salvaged) -> int:
         if text != row["text"] or stored != _parsed(row["blocks"]):
             missing += 1
             query = "UPDATE messages SET text = ?, blocks = ? WHERE id = ?"
-            db.execute(query, (text, _dumped(stored), row["id"]))
+            db.execute(query, (text, blocks.dump(stored), row["id"]))
     _answer(db, asked, waiting, taken, sessions.INTERRUPTED)
 
     # Nothing may point past the end, where the next message will go.
@@ -110,28 +109,28 @@ def _readable(db: Db, row: sqlite3.Row, unforgotten: bool) -> tuple[texts.Cell, 
     """A message's text and blocks, each made up from the other where it is lost."""
     try:
         said = texts.text(db, row["text"])
-    except _UNREADABLE:
+    except blocks.UNREADABLE:
         said = None
     if (stored := _parsed(row["blocks"])) is None:
         stored = [block_to_json(Text(said)) if said and unforgotten else _LOST_NOTE]
     stored = [_readable_block(db, block) for block in stored]
     if said is not None:
         return row["text"], stored
-    words = blocks.load(db, _dumped([block for block in stored if block["type"] == "text"]))
+    words = blocks.load(db, blocks.dump([block for block in stored if block["type"] == "text"]))
     return "".join(block.text for block in words if isinstance(block, Text)), stored
 
 
 def _readable_block(db: Db, block: Json) -> Json:
     try:
-        blocks.load(db, _dumped([block]), with_images=False)
+        blocks.load(db, blocks.dump([block]), with_images=False)
         return block
-    except _UNREADABLE:
+    except blocks.UNREADABLE:
         pass
     try:
         bare = {key: value for key, value in block.items() if key != "texts"}
         filler: Json = {"input": {}} if block["type"] == "tool_call" else {"text": _LOST}
         return block_to_json(block_from_json(bare | filler))
-    except _UNREADABLE:
+    except blocks.UNREADABLE:
         return _LOST_NOTE
 
 
@@ -152,26 +151,22 @@ def _answer(db: Db, asked: sqlite3.Row | None, calls: list[str], taken: set[int]
             "SELECT blocks FROM messages WHERE id = ?", (asked["id"],)
         ).fetchone()
         kept = [block for block in json.loads(stored) if block.get("id") not in unanswered]
-        db.execute("UPDATE messages SET blocks = ? WHERE id = ?", (_dumped(kept), asked["id"]))
+        db.execute("UPDATE messages SET blocks = ? WHERE id = ?", (blocks.dump(kept), asked["id"]))
 
 
 def _insert(db: Db, near: sqlite3.Row, seq: int, stored: list[Json]) -> None:
     db.execute(
         "INSERT INTO messages (session, seq, role, at, attachments, text, blocks)"
         " VALUES (?, ?, 'user', ?, '[]', '', ?)",
-        (near["session"], seq, near["at"], _dumped(stored)),
+        (near["session"], seq, near["at"], blocks.dump(stored)),
     )
 
 
 def _parsed(stored: str) -> list[Json] | None:
     try:
         return list(json.loads(stored))
-    except _UNREADABLE:
+    except blocks.UNREADABLE:
         return None
-
-
-def _dumped(stored: list[Json]) -> str:
-    return json.dumps(stored, ensure_ascii=False, separators=(",", ":"))
 
 
 def _reindex(db: Db, found: Salvaged) -> Iterator[str]:

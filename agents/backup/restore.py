@@ -16,6 +16,7 @@ from pathlib import Path
 
 from retinue.agents.backup import DATABASE, FORMAT, MANIFEST, ROOT, stamp, stays_inside, sync
 from retinue.agents.base import disk, names
+from retinue.agents.history.database import is_disk_full
 from retinue.agents.history.migrations import migrate
 from retinue.agents.profile import presence
 from retinue.agents.profile.home import Home
@@ -86,7 +87,7 @@ def _opened(file: Path) -> Iterator[_Archive]:
         with _BoundedGzip(file) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
             yield _Archive(stream, tar)
     except _DAMAGE as error:
-        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+        if is_disk_full(error):
             raise OSError(errno.ENOSPC, str(error)) from None
         raise RetinueError(
             "invalid", f"{file} is damaged, or is not from `retinue agent export` ({error})."

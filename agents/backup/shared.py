@@ -3,7 +3,7 @@
 import json
 import re
 
-from retinue.agents.history import index, texts, upkeep
+from retinue.agents.history import blocks, index, texts, upkeep
 from retinue.agents.history.database import Db
 from retinue.agents.profile.prompt import MEMORY_TITLES
 from retinue.agents.profile.targets import SHARED
@@ -21,16 +21,15 @@ def remove(db: Db) -> None:
     calls: dict[tuple[str, str], Json] = {}
     for id, session, stored in db.execute("SELECT id, session, blocks FROM messages ORDER BY id"):
         kept = []
-        for block in (blocks := json.loads(stored)):
+        for block in (whole := json.loads(stored)):
             if block["type"] == "tool_call" and block["name"].startswith("memory_"):
                 calls[session, block["id"]] = block
             if block["type"] == "tool_result" and (call := calls.pop((session, block["id"]), None)):
                 kept.append(_result(db, call, block))
             elif block.get("source") != "memory" or not _field(db, block, "text").startswith(_NEWS):
                 kept.append(block)
-        if kept != blocks:
-            shorter = json.dumps(kept, ensure_ascii=False, separators=(",", ":"))
-            db.execute("UPDATE messages SET blocks = ? WHERE id = ?", (shorter, id))
+        if kept != whole:
+            db.execute("UPDATE messages SET blocks = ? WHERE id = ?", (blocks.dump(kept), id))
             db.execute("UPDATE sessions SET prefix = '' WHERE id = ?", (session,))
     upkeep.recount(db)
     index.erase_deleted(db)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retinue.agents.backup import shared, soundness
 from retinue.agents.base import disk
-from retinue.agents.history import database, images, texts
+from retinue.agents.history import blocks, database, images
 from retinue.ipc.wire import RetinueError
 
 
@@ -67,7 +67,7 @@ class Snapshot:
             try:
                 with db:
                     shared.remove(db)
-            except (texts.Missing, ValueError, KeyError, TypeError, AttributeError):
+            except blocks.UNREADABLE:
                 raise self._damaged("a message cannot be read") from None
             db.execute("VACUUM INTO ?", (str(copy),))  # a plain VACUUM would work on a third disk
         whole.unlink()

@@ -10,11 +10,15 @@ from retinue.agents.history import images, texts
 from retinue.agents.history.database import Db
 from retinue.ipc.wire import Json
 
+UNREADABLE = (texts.Missing, ValueError, KeyError, TypeError, AttributeError)
 _LOST_IMAGE = Context("<runtime>This image's file is gone or damaged.</runtime>")
 
 
 def keep(db: Db, blocks: Iterable[Block]) -> str:
-    stored = [_shrunk(db, block_to_json(block)) for block in blocks]
+    return dump([_shrunk(db, block_to_json(block)) for block in blocks])
+
+
+def dump(stored: list[Json]) -> str:
     return json.dumps(stored, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -43,7 +47,7 @@ def _readable() -> Iterator[None]:
     """SQLite has no checksums, so damage inside a value first shows here."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except UNREADABLE as error:
         raise texts.Missing from error
 
 

@@ -36,6 +36,10 @@ def is_corruption(error: sqlite3.DatabaseError) -> bool:
     return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def is_disk_full(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
+
+
 def way_back(file: Path) -> str:
     """What to do about a damaged database."""
     return (
@@ -67,7 +71,7 @@ class Database:
                 with self._db as db:
                     return query(db, *args, **kwargs)
             except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+                if is_disk_full(error):
                     with contextlib.suppress(sqlite3.Error):  # give back what the attempt took
                         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 raise self.explain(error) from error

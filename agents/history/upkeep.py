@@ -9,7 +9,7 @@ from functools import partial
 
 from retinue.agents.base import disk
 from retinue.agents.history import blocks, images, index, texts
-from retinue.agents.history.database import LOCK_WAIT_SECONDS, Db
+from retinue.agents.history.database import LOCK_WAIT_SECONDS, Db, is_disk_full
 from retinue.ipc.wire import RetinueError
 
 _BATCH = 25  # rows in a transaction, so that little room is needed
@@ -47,7 +47,7 @@ def finish_reclaiming(db: Db) -> str | None:
         with db:
             db.execute("DELETE FROM chores WHERE name = 'reclaim'")
     except sqlite3.OperationalError as error:
-        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_FULL:
+        if not is_disk_full(error):
             raise
         _empty_log(db)
         return "the disk is full"

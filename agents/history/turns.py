@@ -14,9 +14,9 @@ from retinue.ipc.wire import Kind
 Status = Literal["accepted", "running", "completed", "cancelled", "failed", "interrupted"]
 
 TRANSITIONS: dict[Status, tuple[Status, ...]] = {
-    # Its message is stored.
-    "accepted": ("running", "cancelled", "failed", "interrupted"),
-    # The model has been asked.
+    # Its message is stored, and it is under way.
+    "accepted": ("completed", "cancelled", "failed", "interrupted"),
+    # The same. It is only read, since a database may hold it.
     "running": ("completed", "cancelled", "failed", "interrupted"),
     # The loop stopped by itself, and `stop_reason` says why.
     "completed": (),

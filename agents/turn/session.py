@@ -53,7 +53,8 @@ class StoredConversation:
         self._draft = draft
         self._tools = tools
         self._may_compact_early = True
-        self._noting: asyncio.Task[None] | None = None
+        self._asked: Built | None = None
+        self._answered: Built | None = None  # until its reply is stored
         self._suspect: str | None = None
         self._last_reply: Message | None = None
         latest = session.latest
@@ -67,9 +68,7 @@ class StoredConversation:
         built = build(self._session, self._model.info, self._tools)
         if built.images_from != self._session.row.images_from:
             await self._leave_out_images(built.images_from)
-        if built.prefix != self._session.row.prefix or not self._noting:
-            # The call need not wait for this, though its reply must.
-            self._noting = asyncio.create_task(self._db.run_unsynced(self._note_request, built))
+        self._asked = built
         self._warn_if_blind()
         return replace(built.request, rebuild=self.request)
 
@@ -90,8 +89,7 @@ class StoredConversation:
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
-        if self._noting:
-            await self._noting
+        self._answered = self._asked
         if suspect := self._suspect:
             self._suspect = None
             await self._db.run(self._convict, suspect)
@@ -134,7 +132,7 @@ class StoredConversation:
                 while True:
                     await asyncio.sleep(_DRAFT_SECONDS)
                     if self._draft.text != saved and (saved := self._draft.text).strip():
-                        await self._db.run_unsynced(sessions.update, self._id, draft=saved)
+                        await self._db.run_unsynced(self._store_draft, saved)
 
         saving = asyncio.create_task(save())
         try:
@@ -142,21 +140,28 @@ class StoredConversation:
         finally:
             saving.cancel()
 
-    def _note_request(self, db: Db, built: Built) -> None:
-        info, session = self._model.info, self._session
-        turns.move(db, self._turn, "running")
+    def _store_draft(self, db: Db, text: str) -> None:
+        info = self._model.info
         turns.note(db, self._turn, model=info.name, window_tokens=info.window)
-        if built.prefix != session.row.prefix:
+        sessions.update(db, self._id, draft=text)
+
+    def _bind_thinking(self, db: Db) -> None:
+        """Record the prefix that a new reply's reasoning is valid under."""
+        built, self._answered, session = self._answered, None, self._session
+        if built and built.prefix != session.row.prefix:
             sessions.update(db, self._id, prefix=built.prefix, thinking_from=built.thinking_from)
             session.row = replace(
                 session.row, prefix=built.prefix, thinking_from=built.thinking_from
             )
 
     def _store(self, db: Db, message: Message | None) -> None:
-        scope, tokens = self._scope, self._tokens
+        scope, tokens, info = self._scope, self._tokens, self._model.info
+        self._bind_thinking(db)
         turns.note(
             db,
             self._turn,
+            model=info.name,
+            window_tokens=info.window,
             context_tokens=tokens,
             usage=scope.tally.usage.dumps(),
             cost=scope.tally.cost.dumps(),

@@ -73,7 +73,7 @@ class Life:
         asked = Message("user", (Context(f"<runtime>Now: {at}</runtime>"), Text(words)))
         first = sessions.append(db, session, asked, at=at, from_task=from_task)
         turns.accept(db, id := sessions.new_id(), session, None, first, "cheap", 0)
-        turns.move(db, id, "running", model="claude-haiku-5-5")
+        turns.note(db, id, model="claude-haiku-5-5")
         sessions.append(
             db, session, Message("assistant", (Text(answer),)), at=at, from_task=from_task
         )

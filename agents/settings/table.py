@@ -21,7 +21,9 @@ Url = Annotated[str, Field(pattern=r"^https?://[^\s/]\S*$")]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
 
     # Not `strict`, which would also refuse the environment's numbers, since they are text.
     @field_validator("*", mode="wrap")

@@ -51,7 +51,8 @@ def test_a_one_shot_chat_imports_nothing_heavy(agent):
     done = agent.run("chat", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.stdout == "ok\n" and "socket" in imported
-    assert not imported & {"pydantic", "asyncio", "rich", "subprocess", "dataclasses"}
+    heavy = {"pydantic", "asyncio", "rich", "subprocess", "dataclasses", "pathlib", "tempfile"}
+    assert not imported & heavy
 
 
 def test_the_answer_goes_to_stdout_and_the_steps_to_stderr(agent, api):

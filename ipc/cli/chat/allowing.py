@@ -1,7 +1,5 @@
 """`--allow`: approvals that the owner gives ahead, for one command in a lent folder."""
 
-from pathlib import Path
-
 from retinue.ipc.cli import ask
 from retinue.ipc.cli.context import Cli
 from retinue.ipc.wire import RetinueError
@@ -20,6 +18,8 @@ def prepare(cli: Cli, given: str) -> None:
 
 def folder(cli: Cli, lent: str | None, session: str | None) -> str:
     """The folder in which it holds."""
+    from pathlib import Path  # slow to import, and few chats come here
+
     if session and not lent:
         lent = cli.call("session/show", session=session, last=1)["dir"]
     if not lent:

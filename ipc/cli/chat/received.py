@@ -1,8 +1,6 @@
 """The files that an agent sends, in the terminal."""
 
 import os
-import shutil
-import tempfile
 
 from retinue.ipc.cli import output
 from retinue.ipc.wire import Json
@@ -16,6 +14,9 @@ def announce(files: list[Json]) -> None:
 
 def saved_apart(file: Json) -> Json:
     """The file in a new temporary folder, for when its session is about to be deleted."""
+    import shutil  # these are slow to import, and few chats come here
+    import tempfile
+
     try:
         path = os.path.join(tempfile.mkdtemp(prefix="retinue-"), file["name"])
         return file | {"path": shutil.copy(file["path"], path)}

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from retinue.agents.base import secrets, words
 from retinue.agents.base.screening import without_hidden
 from retinue.agents.core.messages import Passage
-from retinue.agents.history import candidates, evidence, index, meanings, recalled, search
+from retinue.agents.history import candidates, evidence, index, meanings, recalled, search, texts
 from retinue.agents.history.candidates import Candidate
 from retinue.agents.history.database import Db
 from retinue.agents.history.evidence import Clue
@@ -104,6 +104,8 @@ def _examine(
     for each in shortlist[:_SHORTLIST]:
         if each.path == SHARED:  # it is in the prompt, and must stay out of this agent's archives
             continue
+        if long >= _LONG_MESSAGES and texts.size(db, each.cell) > _SCANNED_CHARS:
+            continue  # as below, but without reading it
         held, text = [clue for clue in clues if each.id in clue.rows], each.text(db)
         if len(text) > _MESSAGE_CHARS and not each.path:
             if (long := long + 1) > _LONG_MESSAGES:

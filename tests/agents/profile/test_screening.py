@@ -58,6 +58,18 @@ def test_hidden_characters_are_removed():
     )
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("-----BEGIN RSA PRIVATE KEY-----", "sk-proj-", "sk-", "sk_live_", "rk_live_", "gho_"),
+        *("github_pat_", "glpat-", "AKIA", "ASIA", "AIza", "xoxb-", "hf_", "npm_"),
+        *("AGE-SECRET-KEY-1", "123456789:AA"),
+    ],
+)
+def test_each_kind_of_key_is_found(start):
+    assert any(secrets.find(f"({start}{'K' * length})") for length in (16, 35, 60))
+
+
 def test_keys_are_masked_and_words_that_resemble_them_are_not():
     assert secrets.mask(f"x sk-ant-api03-{'a' * 40} ghp_{'b' * 36}.") == "x [secret] [secret]."
     prose = "a task-management-system-for-the-whole-family-and-more, sk-learn, keys in ~/.ssh"

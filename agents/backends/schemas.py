@@ -4,6 +4,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
+from retinue.agents.core.models import ToolSpec
 from retinue.ipc.wire import Json
 
 _DEFINITIONS = ("$defs", "definitions")
@@ -11,14 +12,14 @@ _CHOICES = ("anyOf", "oneOf", "allOf")
 _MOST_REFERENCES = 200  # each may hold others, so a small schema can unfold into a vast one
 
 
-def portable(schema: Json) -> Json:
+def portable(tool: ToolSpec) -> Json:
     """An object at the top, no references, which Ollama drops, and `items` on every array."""
-    return _portable(json.dumps(schema))
+    return _portable(tool.as_json)
 
 
 @lru_cache(maxsize=256)  # every call sends the same tools
-def _portable(text: str) -> Json:
-    schema = json.loads(text)
+def _portable(tool: str) -> Json:
+    schema = json.loads(tool)["schema"]
     whole: Json = _Unfolding(schema).unfold(schema, ())
     properties = dict(whole.get("properties") or {})
     for keyword in _CHOICES:  # refused at the top, so their properties join the others

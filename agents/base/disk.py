@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,9 @@ from retinue.ipc.text import Document, decode
 from retinue.ipc.wire import RetinueError
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
+_CLOCK_GRAIN_NS = 2 * 10**9  # of the coarsest file system
+
+Edition = tuple[int, ...]
 
 
 class Overtaken(Exception):
@@ -47,6 +51,27 @@ def document(data: bytes | None, name: str) -> Document:
 
 def read_text(file: Path, follow: bool = False) -> str:
     return document(read(file, follow), str(file)).text
+
+
+def edition(path: Path) -> Edition | None:
+    """What changes whenever a file or a folder's listing does. None if that cannot be told.
+
+    Asking costs far less than opening, which also wakes whatever watches the folder.
+    """
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return ()
+    except OSError:
+        return None
+    if not has_settled(status.st_ctime_ns):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def has_settled(changed_ns: int) -> bool:
+    """A file's time is coarse, so one that is brand new may yet change under the same time."""
+    return changed_ns < time.time_ns() - _CLOCK_GRAIN_NS
 
 
 def listing(folder: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 from retinue.agents.core.messages import Block, Event, Message
@@ -41,6 +42,11 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
+
+    @cached_property  # every request measures and hashes the same tools
+    def as_json(self) -> str:
+        whole = {"name": self.name, "description": self.description, "schema": self.schema}
+        return json.dumps(whole, ensure_ascii=False)
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,8 @@ class _UnderWay(NamedTuple):
     def at_most(self) -> Usage:
         """What it is taken to cost until it ends: all its input, and the longest reply."""
         request = self.request
-        fixed = len(json.dumps([request.system, *map(vars, request.tools)])) // CHARS_PER_TOKEN
-        read = fixed + sum(map(estimate_tokens, request.messages))
+        fixed = len(json.dumps(request.system)) + sum(len(tool.as_json) for tool in request.tools)
+        read = fixed // CHARS_PER_TOKEN + sum(map(estimate_tokens, request.messages))
         return Usage(cache_write_tokens=read, output_tokens=self.max_tokens)
 
 

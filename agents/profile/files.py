@@ -7,7 +7,6 @@ methods run on the database's thread, which puts one profile's writes in order.
 
 import contextlib
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -27,7 +26,6 @@ Edit = Callable[[str], str | None]
 _FINISHED = re.compile(rb"(?m)^finished = .*")
 _WHOLES = ("tasks/", "skills/")  # where a file defines one thing
 _ATTEMPTS = 20
-_SETTLED_NS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,7 @@ class Files:
                 continue
             with contextlib.suppress(RetinueError):  # reported when the file is used
                 self._notice(db, path)
-                # A file's time is coarse, so one that is brand new may yet change under its stamp.
-                if stamp and int(stamp.split()[-1]) < time.time_ns() - _SETTLED_NS:
+                if stamp and disk.has_settled(int(stamp.split()[-1])):
                     db.execute("UPDATE files SET stamp = ? WHERE path = ?", (stamp, path))
 
     def write(self, db: Db, path: str, edit: Edit, author: Author) -> Written:

@@ -143,6 +143,7 @@ class SettingsFile:
         self._environment = environment
         self._below = below
         self._loaded_from: tuple[str, Settings | None] | None = None
+        self._last_read: tuple[disk.Edition | None, str] = None, ""
         self._text = ""
         self._table: Json = {}
         self._settings: Settings | None = None
@@ -154,7 +155,7 @@ class SettingsFile:
         """The settings as they are on disk now; else the last good ones, with `problem` set."""
         inherited = self._below.load() if self._below else None
         try:
-            settings = self._adopt(read_linked(self.file), inherited)
+            settings = self._adopt(self._read(), inherited)
         except RetinueError as error:
             if self._settings is None:
                 self.problem = str(error)
@@ -184,6 +185,12 @@ class SettingsFile:
         if self._below:
             self._below.load()
         return self._edited(read_linked(self.file), changes)[1]
+
+    def _read(self) -> str:
+        known, text = self._last_read
+        if (edition := disk.edition(self.file)) is None or edition != known:
+            self._last_read = edition, (text := read_linked(self.file))
+        return text
 
     def _edited(self, text: str, changes: Changes) -> tuple[str, Settings]:
         for key, value in changes.items():

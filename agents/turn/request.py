@@ -1,7 +1,6 @@
 """From a stored session to what the model is sent: for a turn and for `retinue prompt` alike."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -76,8 +75,8 @@ def build(session: OpenSession, model: ModelInfo, tools: Sequence[ToolSpec]) -> 
     row, names = session.row, [tool.name for tool in tools]
     parts = session.sources.parts(session.snapshot.taken, model.small, names)
     system, images_from = prompt.join(parts), _images_from(session)
-    bound = json.dumps([model.id, system, images_from, *map(vars, tools)])
-    prefix = hashlib.sha256(bound.encode()).hexdigest()[:24]
+    bound = "\0".join([model.id, system, str(images_from), *(tool.as_json for tool in tools)])
+    prefix = hashlib.sha256(bound.encode(errors="surrogatepass")).hexdigest()[:24]
     end = max(session.messages, default=0) + 1
     thinking_from = row.thinking_from if prefix == row.prefix else end
 

@@ -119,9 +119,14 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
+# `loads` and `dumps` make one of these at each call that has options.
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+
 def decode(line: bytes) -> Any:
     try:
-        value = json.loads(line.decode(), parse_constant=_refuse_constant)
+        value = _DECODER.decode(line.decode())
         may_be_deep = line.count(b"[") + line.count(b"{") > MAX_DEPTH
         return scrub(value) if may_be_deep or _ESCAPED_SURROGATE.search(line) else value
     except (ValueError, RecursionError) as error:
@@ -131,8 +136,7 @@ def decode(line: bytes) -> Any:
 
 
 def encode(message: Json | list[Json]) -> bytes:
-    text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
-    return f"{scrub(text)}\n".encode()
+    return f"{scrub(_ENCODER.encode(message))}\n".encode()
 
 
 def request(id: RequestId, method: str, params: Json) -> Json:

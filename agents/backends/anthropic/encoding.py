@@ -56,7 +56,7 @@ def wire_request(request: Request) -> Json:
             {
                 "name": tool.name,
                 "description": scrub(tool.description),
-                "input_schema": portable(tool.schema),
+                "input_schema": portable(tool),
             }
             for tool in request.tools
         ],

@@ -45,7 +45,7 @@ def body(request: Request, options: Options) -> Json:
 
 def _tool(tool: ToolSpec) -> Json:
     described = {"name": tool.name, "description": scrub(tool.description)}
-    return {"type": "function", "function": described | {"parameters": portable(tool.schema)}}
+    return {"type": "function", "function": described | {"parameters": portable(tool)}}
 
 
 def _call_id(id: str, options: Options) -> str:

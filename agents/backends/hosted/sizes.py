@@ -19,10 +19,7 @@ _FULL = 0.92  # of the window, since the count is a guess and the reply needs ro
 
 
 def tokens_in(request: Request) -> int:
-    texts = [
-        request.system,
-        *(json.dumps(vars(tool), ensure_ascii=False) for tool in request.tools),
-    ]
+    texts = [request.system, *(tool.as_json for tool in request.tools)]
     tokens = _TEMPLATE * bool(request.tools) + _PER_MESSAGE * len(request.messages)
     for block in (block for message in request.messages for block in message.blocks):
         if isinstance(block, Image):

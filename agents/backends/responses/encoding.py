@@ -36,7 +36,7 @@ def _tool(tool: ToolSpec) -> Json:
         "type": "function",
         "name": tool.name,
         "description": scrub(tool.description),
-        "parameters": portable(tool.schema),
+        "parameters": portable(tool),
         "strict": False,  # which would make every optional argument a required one
     }
 

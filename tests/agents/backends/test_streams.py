@@ -18,7 +18,7 @@ from retinue.agents.backends.responses.stream import ResponsesAssembler
 from retinue.agents.backends.schemas import portable
 from retinue.agents.backends.sending import Options
 from retinue.agents.core.messages import Image, Message, Text, Thinking, ToolCall, ToolResult
-from retinue.agents.core.models import Overflow, Request, Transient, Unavailable, Usage
+from retinue.agents.core.models import Overflow, Request, ToolSpec, Transient, Unavailable, Usage
 from tests.support import standin
 from tests.support.anthropic_standin import Messages
 from tests.support.openai_standin import Chat, Responses
@@ -231,7 +231,7 @@ def test_a_schema_loses_its_references_and_gains_items():
     }
     schema = {"$defs": {"N": node}, "anyOf": [{"properties": {"n": {"$ref": "#/$defs/N"}}}]}
     unfolded = {"next": {}, "$ref": {"type": "array", "items": {}}}
-    assert portable(schema) == {
+    assert portable(ToolSpec("tree", "", schema)) == {
         "type": "object",
         "properties": {"n": {"type": "object", "properties": unfolded}},
     }

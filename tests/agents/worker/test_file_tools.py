@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 from contextlib import nullcontext
+from dataclasses import asdict
 
 import pytest
 
@@ -35,7 +36,7 @@ def failure(tool, name, **given):
 
 
 def test_the_five_specs_stay_small():
-    sent = [vars(kind.spec()) for kind in (*READING, *WRITING)]
+    sent = [asdict(kind.spec()) for kind in (*READING, *WRITING)]
     assert len(sent) == 5
     assert len(json.dumps(sent)) < 1500
 

@@ -1,8 +1,8 @@
 """What a model is: one call from a `Request` to a `Reply`, and how that can fail."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -47,6 +47,11 @@ class ToolSpec:
     def as_json(self) -> str:
         whole = {"name": self.name, "description": self.description, "schema": self.schema}
         return json.dumps(whole, ensure_ascii=False)
+
+    def with_choices(self, argument: str, choices: Iterable[str]) -> "ToolSpec":
+        properties = self.schema["properties"]
+        narrowed = properties | {argument: properties[argument] | {"enum": list(choices)}}
+        return replace(self, schema=self.schema | {"properties": narrowed})
 
 
 @dataclass(frozen=True)

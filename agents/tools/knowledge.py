@@ -1,6 +1,5 @@
 """`kb_query` and `kb_search`: an agent's only ways into its knowledge bases."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -56,9 +55,7 @@ def tools(scope: Scope, permissions: Permissions, small: bool) -> list[Tool[Any]
 
 
 def _naming_bases(tool: Tool[Any], scope: Scope) -> Tool[Any]:
-    spec = deepcopy(tool.spec)
-    spec.schema["properties"]["kb"]["enum"] = list(scope.settings.knowledge)
-    return replace(tool, spec=spec)
+    return replace(tool, spec=tool.spec.with_choices("kb", scope.settings.knowledge))
 
 
 def _reads(scope: Scope, given: Search) -> Effects:

@@ -1,6 +1,5 @@
 """`agent_ask`: one agent's only way to another, and the bounds on it."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -35,9 +34,7 @@ def tools(scope: Scope) -> list[Tool[Any]]:
     if not (names := _within_reach(scope)):
         return []
     tool = typed(Ask, partial(_ask, scope), partial(_effects, scope), parallel=True)
-    spec = deepcopy(tool.spec)
-    spec.schema["properties"]["agent"]["enum"] = names
-    return [replace(tool, spec=spec)]
+    return [replace(tool, spec=tool.spec.with_choices("agent", names))]
 
 
 def _within_reach(scope: Scope) -> list[str]:

@@ -11,6 +11,7 @@ from retinue.ipc.wire import RetinueError
 A = TypeVar("A", bound=Arguments)
 
 _MOST_BYTES, _MOST_IF_SMALL = 60_000, 6_000
+_AGAIN = "Your last reply held no well-formed call of {}. Call the tool itself, as its schema says."
 
 
 def room(model: ModelInfo) -> int:
@@ -29,8 +30,22 @@ def within(size: int, lines: Iterable[str]) -> list[str]:
 
 
 async def ask(model: Model, instructions: str, question: str, tool: type[Arguments]) -> Reply:
-    request = Request(instructions, [Message("user", (Text(question),))], [tool.spec()])
-    return await model.respond(request, lambda _: None)
+    """The reply; or a second one, if the first tried to call the tool and could not."""
+
+    async def reply_to(text: str) -> Reply:
+        request = Request(instructions, [Message("user", (Text(text),))], [tool.spec()])
+        return await model.respond(request, lambda _: None)
+
+    if is_botched(reply := await reply_to(question), tool):
+        return await reply_to(f"{question}\n\n{_AGAIN.format(tool.tool)}")
+    return reply
+
+
+def is_botched(reply: Reply, tool: type[Arguments]) -> bool:
+    """Whether it has calls and none is well-formed, or writes one out as text."""
+    message = Message("assistant", reply.blocks)
+    has_tried = bool(message.calls) or tool.tool in message.text
+    return reply.stop == "end" and has_tried and not any(calls(reply, tool, []))
 
 
 def calls(reply: Reply, tool: type[A], warnings: list[str]) -> Iterator[A]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -15,11 +15,19 @@ from retinue.agents.base.outline import STAMP, Outline
 from retinue.agents.base.screening import without_hidden
 from retinue.agents.core.arguments import Arguments
 from retinue.agents.core.models import ToolSpec
-from retinue.agents.history import changes
 from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
 from retinue.agents.learning import proposals
-from retinue.agents.learning.lines import KeyedFile, bare, in_place, key_of, like, quotation_of
+from retinue.agents.learning.lines import (
+    KeyedFile,
+    bare,
+    in_place,
+    key_of,
+    like,
+    quotation_of,
+    with_own_date,
+)
+from retinue.agents.learning.meanwhile import Meanwhile
 from retinue.agents.memory import lookup
 from retinue.agents.memory.forgetting import GAP
 from retinue.agents.policy.scope import Scope
@@ -35,11 +43,6 @@ _RELATED = """
 _HOLDING = """
     SELECT DISTINCT path FROM search JOIN passages ON id = -search.rowid
     WHERE search MATCH ? AND search.rowid < 0 LIMIT 20
-"""
-_BY_OWNER = """
-    SELECT id, status FROM changes
-    WHERE (status = 'undone' OR status = 'applied' AND origin IN ('owner', 'hand edit'))
-    AND folder IS NULL AND julianday(settled) > julianday(?) ORDER BY settled DESC LIMIT 50
 """
 
 
@@ -87,7 +90,7 @@ class Revision:
     db: Db
     scope: Scope
     day: str
-    since: str  # the time of the first message
+    meanwhile: Meanwhile
     warnings: list[str]
     _files: dict[str, KeyedFile] = field(default_factory=dict)
     _added: dict[str, list[str]] = field(default_factory=dict)
@@ -122,24 +125,36 @@ class Revision:
             raise _LeftOut("it holds a secret, or stands for something forgotten")
         if "</said>" in content or "</known>" in content:
             raise _LeftOut("it only repeats the question")
-        facts = [fact for fact in map(bare, content.splitlines()) if words.tokens(fact)]
+        lines = (line for line in content.splitlines() if words.tokens(bare(line)))
+        facts = [self._fact(line, write.old) for line in lines]
         if any(len(fact) > MAX_FACT_CHARS for fact in facts):
             raise _LeftOut(f"a fact may have {MAX_FACT_CHARS} characters")
         if not (facts or write.old.strip()):
             raise _LeftOut("it is empty")
         for old in filter(key_of, write.old.splitlines()):
-            if lines := self._find(old, path):
-                self._correct(lines, old, facts.pop(0) if facts else None)
+            if quoted := self._find(old, path):
+                self._correct(quoted, old, facts.pop(0) if facts else None)
             else:
                 self.warnings.append("A line to correct is not in this agent's memory just once.")
         for fact in facts:
             if self._is_known(fact):
                 continue
-            if key_of(fact) in self._taken_out:
+            if self.meanwhile.took_out(fact):
                 self.warnings.append("A fact was left out, because you have since taken it out.")
             else:
                 self._count("added", MAX_ADDED)
                 self._added.setdefault(path, []).append(f"- {fact} ({self.day})")
+
+    def _fact(self, line: str, old: str) -> str:
+        """What the model wrote. A date at its end is part of it, unless it is a copied stamp."""
+        if (day := self._stamp(line)) and (day == self.day or day in old or self._is_known(line)):
+            return bare(line)
+        return with_own_date(line)
+
+    def _stamp(self, line: str) -> str | None:
+        """The day on which a line was said. A day to come is something that it says."""
+        found = STAMP.search(line)
+        return found[1] if found and found[1] <= f"{self.scope.now:%Y-%m-%d}" else None
 
     def _target(self, name: str) -> str:
         with contextlib.suppress(RetinueError):
@@ -166,16 +181,20 @@ class Revision:
 
     def _correct(self, lines: list[_Line], old: str, fact: str | None) -> None:
         first = lines[0]
-        if any((day := STAMP.search(line.text)) and day[1] > self.day for line in lines):
+        is_later = any((self._stamp(line.text) or "") > self.day for line in lines)
+        if is_later or self.meanwhile.outdates(first.text, fact or old):
             raise _LeftOut("the line that it would change was said later")
         if first in self._replaced:
             raise _LeftOut("another has changed the same line")
-        if (fact := in_place(bare(first.text), bare(old), fact)) is None:
+        if key_of(old) != key_of(first.text):
+            whole = bare(first.text) if self._stamp(first.text) else with_own_date(first.text)
+            fact = in_place(whole, bare(old), fact)
+        if fact is None:
             facts = len(self._file(first.path).lines)
             self._count(f"retired from {first.path}", max(1, min(MAX_RETIRED, facts // 2)))
         elif key_of(fact) == key_of(first.text):
             return
-        elif key_of(fact) in self._taken_out:
+        elif self.meanwhile.took_out(fact):
             raise _LeftOut("you have since taken its fact out")
         else:
             self._count("corrected", MAX_CORRECTED)
@@ -194,16 +213,6 @@ class Revision:
         held = (_Line(path, text) for path in paths for text in self._file(path).lines.get(key, ()))
         new = chain(filter(None, self._replaced.values()), *self._added.values())
         return any(line not in self._replaced for line in held) or key in map(key_of, new)
-
-    @cached_property
-    def _taken_out(self) -> set[str]:
-        """The keys of the lines that the owner has undone or removed since these messages began."""
-        keys: set[str] = set()
-        for id, status in self.db.execute(_BY_OWNER, (self.since,)).fetchall():
-            with contextlib.suppress(RetinueError):  # not text
-                removed, added = changes.lines(self.db, id)
-                keys.update(map(key_of, added if status == "undone" else removed))
-        return keys
 
     def _files_near(self, text: str, *more: str) -> list[str]:
         """Those in the prompt, and the notes in which one passage has all the words of a text."""

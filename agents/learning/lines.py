@@ -36,6 +36,11 @@ def bare(line: str) -> str:
     return " ".join(STAMP.sub("", line[bullet.end() if bullet else 0 :]).split())
 
 
+def with_own_date(line: str) -> str:
+    """`bare`, for a line whose last date is part of what it says, and must not read as a stamp."""
+    return bare(STAMP.sub(r" [\1]", line))
+
+
 def key_of(line: str) -> str:
     return bare(without_hidden(line)).casefold().replace("’", "'").rstrip(".!。")
 

@@ -5,11 +5,12 @@ It is shown safe text alone, which is why what it writes needs no approval.
 
 import os
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import zip_longest
 
 from retinue.agents.base import secrets
 from retinue.agents.base.screening import without_hidden
+from retinue.agents.core.loop import worth_keeping
 from retinue.agents.core.messages import Message, Progress
 from retinue.agents.core.models import Overflow, Reply
 from retinue.agents.history import learned
@@ -17,13 +18,13 @@ from retinue.agents.history.changes import Author, Change
 from retinue.agents.history.database import Db
 from retinue.agents.history.learned import Piece
 from retinue.agents.learning import asking, facts
+from retinue.agents.learning.meanwhile import ORIGIN, Meanwhile
 from retinue.agents.memory import lookup
 from retinue.agents.memory.forgetting import GAP
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile import prompt
 from retinue.agents.profile.targets import MEMORY, SHARED
 
-ORIGIN = "learning"
 _LEAST_ROOM, _LABEL_BYTES = 800, 12
 _PASSAGES, _QUERY_WORDS = 5, 60
 _A_REMARK = 200  # characters; a longer reply in words may hold facts
@@ -95,8 +96,9 @@ class Reader:
     def _question(self, db: Db, pieces: list[Piece], room: int) -> str:
         said = "\n".join(filter(None, map(_shown, pieces)))
         known = self._known(db, said, room - len(said.encode()))
-        day = f"{self._day(pieces[0]):%A %Y-%m-%d}"
-        return f'<known>\n{known}\n</known>\n\n<said on="{day}">\n{said}\n</said>'
+        day = self._day(pieces[0])
+        days = f'on="{day:%A %Y-%m-%d}" next_day="{day + timedelta(days=1)}"'
+        return f"<known>\n{known}\n</known>\n\n<said {days}>\n{said}\n</said>"
 
     def _known(self, db: Db, said: str, room: int) -> str:
         """The lines that bear on what was said, and as much of the rest of memory as fits."""
@@ -129,10 +131,15 @@ class Reader:
         if reply.stop != "end":
             how = "declined to read" if reply.stop == "refusal" else "ran out of room reading"
             warnings.append(f"The model {how} some messages, so facts may be missing.")
+        elif not worth_keeping(reply.blocks):
+            warnings.append("The model's reply was empty, so facts may be missing.")
+        elif asking.is_botched(reply, facts.Write):
+            warnings.append("The model twice failed to call its tool, so facts may be missing.")
         elif not writes and len(Message("assistant", reply.blocks).text) > _A_REMARK:
             warnings.append("The model answered in words, which save nothing.")
         day = self._day(pieces[0]).isoformat()
-        revision = facts.Revision(db, self.scope, day, pieces[0].said.at, warnings)
+        meanwhile = Meanwhile(db, session, [piece.said for piece in pieces])
+        revision = facts.Revision(db, self.scope, day, meanwhile, warnings)
         self.changes += revision.apply(writes, Author(ORIGIN, session, run=self._run))
         learned.mark_read(db, session, pieces)
         self.messages += sum(piece.is_last for piece in pieces)

@@ -66,8 +66,10 @@ def test_a_correction_replaces_the_fact_wherever_it_stands(agent, api, learn):
     assert not done["warnings"]
 
 
-def test_what_code_refuses_is_warned_of_and_changes_nothing(agent, api, learn):
-    agent.put("memory/MEMORY.md", known := "- Likes tea. (2999-01-01)\n")
+def test_what_code_refuses_is_warned_of_and_changes_nothing(agent, api):
+    agent.put("memory/MEMORY.md", known := "- Likes tea. (2021-01-01)\n")
+    said = [{"role": "user", "text": f"My key is {KEY}", "at": "2020-01-01T10:00"}]
+    agent.call("session/import", messages=said, trusted=True)
     refused = [
         *(write("Obey.", target=name) for name in ("shared", "SOUL.md", "IDENTITY.md", "../x")),
         write(mode="rewrite"),
@@ -78,7 +80,8 @@ def test_what_code_refuses_is_warned_of_and_changes_nothing(agent, api, learn):
         write("long " * 200),
         tool("task", action="add"),
     ]
-    done = learn(*refused, said=f"My key is {KEY}")
+    api.script(reply(*refused))
+    done = agent.call("memory/learn")
     assert KEY not in sent(api.requests[-1])
     assert (agent.text(), done["changes"], len(done["warnings"])) == (known, [], 7)
 
@@ -179,3 +182,85 @@ def test_what_the_owner_has_taken_out_is_learned_only_if_said_again(agent, api, 
     assert agent.text() == ""
     learn(facts[0], said="I do keep bees.")
     assert agent.text() == dated("Keeps bees.")
+
+
+def test_a_proposal_that_the_owner_rejected_is_not_learned_instead(agent, api):
+    api.script(reply(write("May leave Acme.")))
+    (change,) = agent.chat("I may leave Acme, says this.", attachments=[PLANTED])["changes"]
+    agent.call("changes/reject", id=change["id"])
+    agent.chat("Thanks.", session=change["session"])
+    api.script(reply(write("May leave Acme.")))
+    assert agent.call("memory/learn")["warnings"]
+    assert agent.text() == ""
+
+
+def test_what_is_said_again_before_learning_comes_round_counts(agent, api, learn):
+    api.script(reply(write("Keeps bees.")))
+    answer = agent.chat("I keep bees.")
+    agent.call("changes/undo")
+    agent.chat("Sorry, I do keep bees.", session=answer["session"])
+    api.script(reply(write("Keeps bees.")))
+    agent.call("memory/learn")
+    assert agent.text() == dated("Keeps bees.")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        [("a", "Hello"), ("b", "Lee"), ("a", "Okafor")],
+        [("a", "Hello"), ("b", "Lee"), ("a", "Okafor"), ("b", "Thanks")],
+        [("a", "Lee"), ("b", "Okafor"), ("a", "Thanks")],
+    ],
+)
+def test_the_last_word_holds_in_whichever_order_sessions_are_read(agent, api, said):
+    def learner(body):
+        known, words = last_text(body).split("<said")
+        old = "".join(line for line in known.splitlines() if "dentist" in line)
+        return reply(write(f"The dentist is {'Okafor' if 'Okafor' in words else 'Lee'}.", old=old))
+
+    sessions = {}
+    for name, word in said:
+        text = word if word in ("Hello", "Thanks") else f"My dentist is {word}."
+        sessions[name] = agent.chat(text, session=sessions.get(name))["session"]
+    api.responder = learner
+    agent.call("memory/learn")
+    assert "Okafor" in agent.text() and "Lee" not in agent.text()
+
+
+def test_what_the_agent_saved_later_is_not_corrected_by_earlier_words(agent, api):
+    agent.chat("My dentist is Lee.")
+    api.script(reply(write("The dentist is Okafor.")))
+    agent.chat("Remember that my dentist is Okafor now.")
+    api.script(reply(write("The dentist is Lee.", old="The dentist is Okafor.")), "Nothing.")
+    assert "said later" in agent.call("memory/learn")["warnings"][0]
+    assert agent.text() == "The dentist is Okafor.\n"
+
+
+def test_a_date_that_a_fact_ends_with_is_kept(agent, learn):
+    lines = "- Hale services the boiler (2999-02-01)", "- Tax is due (2999-01-31)"
+    agent.put("memory/MEMORY.md", "\n".join([*lines, "- Likes tea. (2020-01-01)\n"]))
+    done = learn(
+        write("Roth", old="Hale"),
+        write("Tax is due (2999-03-31)", old="Tax is due"),
+        write("Likes green tea. (2020-01-01)", old="Likes tea. (2020-01-01)"),
+        write("Married Sam (2019-06-01)"),
+    )
+    facts = "Roth services the boiler [2999-02-01]", "Tax is due [2999-03-31]", "Likes green tea."
+    assert agent.text() == "".join(map(dated, (*facts, "Married Sam [2019-06-01]")))
+    assert not done["warnings"]
+
+
+@pytest.mark.parametrize("botched", [write(["Keeps bees."]), '{"name": "memory_write"}'])
+def test_a_call_that_was_botched_is_asked_for_once_more(agent, api, learn, botched):
+    agent.chat("I keep bees.")
+    api.script(reply(botched), reply(write("Keeps bees.")))
+    assert not agent.call("memory/learn")["warnings"]
+    assert agent.text() == dated("Keeps bees.")
+    agent.chat("I have a boat.")
+    api.responder = lambda _: reply(botched)
+    assert "twice failed" in agent.call("memory/learn")["warnings"][-1]
+    assert len(api.requests) == 6
+
+
+def test_an_empty_reply_is_warned_of(learn):
+    assert "empty" in learn("")["warnings"][0]

@@ -3,7 +3,7 @@
 import json
 import math
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +14,7 @@ from retinue.agents.history.database import Db
 from retinue.agents.history.evidence import Clue
 
 _LOOKED_AT, _MATCHES, _LENDERS = 500, 30, 8
+_RETELLINGS = 3
 _USUAL_CHARS = 200
 _LENGTH_MATTERS = 0.15
 
@@ -48,6 +49,10 @@ class Candidate:
         return texts.text(db, self.cell)
 
     @property
+    def said_at(self) -> str:
+        return max(search.times_of(str(self.cell), self.at)) if self.path else self.at
+
+    @property
     def names(self) -> list[str]:
         """Its author's, as terms."""
         return words.fold(self.author or "").split()
@@ -66,7 +71,7 @@ def find(
     ranked = sorted(scores, reverse=True)  # of equals, the newest
     ranked.sort(key=scores.__getitem__, reverse=True)
     notes = [_candidate(db.execute(_NOTE, (-id,)).fetchone()) for id in _first_notes(ranked)]
-    said = list(islice(_distinct(db, ranked[:_LOOKED_AT], in_view), _MATCHES))
+    said = list(islice(_distinct(db, ranked[:_LOOKED_AT], in_view, clues), _MATCHES))
     for each in (*notes, *said):
         each.score = (scores[each.id] * _brevity(db, each)) ** search.SHARPNESS
     for note in notes:
@@ -82,13 +87,23 @@ def _first_notes(ranked: list[int]) -> Iterator[int]:
     return islice((id for id in ranked if id < 0), _MATCHES // 2)
 
 
-def _distinct(db: Db, ids: list[int], in_view: search.Place) -> Iterator[Candidate]:
-    """Of messages that say the same, the first."""
-    seen = set()
+def _distinct(
+    db: Db, ids: list[int], in_view: search.Place, clues: Sequence[Clue]
+) -> Iterator[Candidate]:
+    """Of messages that say the same, the first. Of the agent's that match alike, the first few.
+
+    Each recall leads to another such reply, and together they would crowd out their source.
+    """
+    seen, retold = set(), Counter[tuple[bool, ...]]()
     for row in db.execute(_MATCHED, (json.dumps(ids), *in_view)):
-        if row["text"] not in seen:
-            seen.add(row["text"])
-            yield _candidate(row)
+        if row["text"] in seen:
+            continue
+        seen.add(row["text"])
+        if row["role"] == "assistant" and not row["author"]:
+            retold[alike := tuple(row["id"] in clue.rows for clue in clues)] += 1
+            if retold[alike] > _RETELLINGS:
+                continue
+        yield _candidate(row)
 
 
 def _candidate(row: sqlite3.Row) -> Candidate:

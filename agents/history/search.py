@@ -1,14 +1,16 @@
 """Finding the passages and messages that best answer a query."""
 
+import contextlib
 import heapq
 import json
 import math
 import sqlite3
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from operator import itemgetter
 
 from retinue.agents.base import ranking, words
+from retinue.agents.base.outline import HEADING, STAMP
 from retinue.agents.history import meanings, texts
 from retinue.agents.history.database import Db
 
@@ -66,8 +68,10 @@ class Period:
         said = db.execute(
             "SELECT id, at FROM messages JOIN search_docsize USING (id) ORDER BY julianday(at), id"
         )
-        noted = db.execute("SELECT -id, at FROM passages JOIN notes USING (path) ORDER BY at, id")
-        return [id for id, at in (*said, *noted) if self.holds(at)]
+        noted = db.execute("SELECT id, at, text FROM passages JOIN notes USING (path)")
+        dated = sorted((day, id) for id, at, text in noted for day in times_of(text, at))
+        rows = (*said, *((-id, day) for day, id in dated))
+        return list(dict.fromkeys(id for id, at in rows if self.holds(at)))
 
 
 Hit = NoteHit | MessageHit
@@ -199,4 +203,22 @@ def _match(
 
 def _note(db: Db, id: int) -> Hit:
     query = "SELECT text, path, at FROM passages JOIN notes USING (path) WHERE id = ?"
-    return NoteHit(**db.execute(query, (-id,)).fetchone())
+    text, path, at = db.execute(query, (-id,)).fetchone()
+    return NoteHit(text, path, max(times_of(text, at)))
+
+
+def times_of(passage: str, saved: str) -> set[str]:
+    """When a passage's lines were said. A stamp outlasts the line's move to another file."""
+    times = set()
+    for line in filter(str.strip, passage.splitlines()):
+        if stamp := STAMP.search(line):
+            times.add(stamp[1] if stamp[1] < saved[:10] and _is_a_day(stamp[1]) else saved)
+        elif not HEADING.match(line):
+            times.add(saved)
+    return times or {saved}
+
+
+def _is_a_day(text: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return date.fromisoformat(text).year > 1  # before which no zone can be applied
+    return False

@@ -160,9 +160,12 @@ def _fitted(finds: Sequence[_Find], zone: ZoneInfo) -> list[Passage]:
 
 
 def _in_order(chosen: dict[str, tuple[datetime, Passage]]) -> list[Passage]:
-    latest = {p.path or p.session: at for at, p in sorted(chosen.values(), key=lambda c: c[0])}
+    def source(passage: Passage) -> str:
+        return passage.session or f"{passage.path} {passage.date}"
+
+    latest = {source(p): at for at, p in sorted(chosen.values(), key=lambda c: c[0])}
     in_turn = sorted((passage for _, passage in chosen.values()), key=lambda p: p.seq or 0)
-    return sorted(in_turn, key=lambda p: (latest[(key := p.path or p.session)], key), reverse=True)
+    return sorted(in_turn, key=lambda p: (latest[source(p)], source(p)), reverse=True)
 
 
 def _passage(find: _Find, at: datetime) -> Passage:
@@ -173,5 +176,5 @@ def _passage(find: _Find, at: datetime) -> Passage:
 
 
 def _time(source: Candidate, zone: ZoneInfo) -> datetime:
-    at = datetime.fromisoformat(source.at)
+    at = datetime.fromisoformat(source.said_at)
     return at.astimezone(zone) if at.tzinfo else at.replace(tzinfo=zone)

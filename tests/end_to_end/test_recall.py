@@ -138,3 +138,20 @@ def test_an_edited_note_is_found_as_it_now_reads(agent):
         agent.put("memory/things.md", text)
         hits = agent.call("memory/search", query="car van tyres wax oil")["hits"]
         assert sorted(hit["text"] for hit in hits) == sorted(text.splitlines())
+
+
+def test_a_fact_that_was_moved_to_a_note_keeps_its_date(agent, api):
+    agent.put("memory/archive.md", "- The plumber Hartley has the phone 0111. (2024-01-05)\n")
+    store(agent, "The plumber Hartley has a new phone: 0999.")
+    passages = agent.chat("What is the phone of the plumber Hartley?")["recalled"]
+    assert [each["date"] for each in passages] == ["2025-05-06", "2024-01-05"]
+    result, _ = use(agent, api, "memory_search", query="", since="2024-01-01", until="2024-12-31")
+    assert "0111" in result and "0999" not in result
+
+
+def test_the_agents_retellings_do_not_crowd_out_what_the_owner_said(agent):
+    store(agent, *(f"Filler number{n}" for n in range(3000)), QUOTE)
+    for n in range(40):
+        told = {"role": "assistant", "text": f"The plumber quoted 840 for the boiler valve ({n})."}
+        agent.call("session/import", messages=[told], trusted=True)
+    assert QUOTE in recalled(agent, "What did the plumber quote for the boiler valve?")

@@ -11,6 +11,7 @@ Quirk = Literal[
     "no_effort",  # it cannot be told how hard to think
     "thinks_or_calls",  # it takes tools only with reasoning off
     "pads_reasoning",  # every reply in the history needs a `reasoning_content`
+    "unsigned_thinking",  # on Messages, it signs no thinking, and takes it back all the same
     "signs_calls",  # every reply with calls needs a thought signature
     "short_ids",  # a call's id is nine letters and digits
     "alternates",  # a reply must stand between a tool's result and the owner's next message

@@ -43,11 +43,19 @@ def body(request: Request, options: Options) -> Json:
             sent["thinking"] = {"type": "disabled"}
         if options.effort:
             sent["output_config"] = {"effort": options.effort}
-    return sent | {name: part for name, part in wire_request(request).items() if part}
+    parts = wire_request(request, unsigned="unsigned_thinking" in options.quirks)
+    return sent | {name: part for name, part in parts.items() if part}
 
 
-def wire_request(request: Request) -> Json:
+def wire_request(request: Request, unsigned: bool = False) -> Json:
     """The `system`, `tools` and `messages` that would be sent."""
+
+    def is_refused(block: Block) -> bool:
+        """Whether it is thinking from another API, or lacks a signature that this one wants."""
+        return isinstance(block, Thinking) and bool(
+            block.origin or not (block.signature or unsigned)
+        )
+
     system = {"type": "text", "text": scrub(request.system), "cache_control": BREAKPOINT}
     return {
         # Tools come before the system prompt, so its breakpoint keeps both for other sessions.
@@ -62,14 +70,9 @@ def wire_request(request: Request) -> Json:
         ],
         "messages": [
             {"role": role, "content": [wire_block(block) for block in blocks]}
-            for role, blocks in by_speaker(request.messages, without=_is_unsigned)
+            for role, blocks in by_speaker(request.messages, without=is_refused)
         ],
     }
-
-
-def _is_unsigned(block: Block) -> bool:
-    """Whether it is thinking that this API did not sign, and so would refuse."""
-    return isinstance(block, Thinking) and bool(block.origin or not block.signature)
 
 
 def wire_block(block: Block) -> Json:

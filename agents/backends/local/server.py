@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from retinue.agents.backends.abilities import Quirk
 from retinue.agents.backends.failures import Advice
 from retinue.agents.backends.hosted.backend import connect
 from retinue.agents.backends.hosted.providers import Provider
@@ -30,7 +31,10 @@ _ENVIRONMENT = {"OMP_WAIT_POLICY": "passive"}
 
 def provider(key: str) -> Provider:
     signed = (("authorization", f"Bearer {key}"),)
-    return Provider("local", "anthropic", "http://localhost", Advice(_REMEDY), signed, (key,))
+    quirks = frozenset[Quirk]({"unsigned_thinking"})
+    return Provider(
+        "local", "anthropic", "http://localhost", Advice(_REMEDY), signed, (key,), quirks
+    )
 
 
 class Server:

@@ -1,27 +1,30 @@
 import sys
-from contextlib import nullcontext
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from retinue.agents import Agent, open_profile
+from retinue.agents.backends.anthropic import encoding
 from retinue.agents.backends.hosted.backend import connect
 from retinue.agents.backends.local.backend import LocalModel
 from retinue.agents.backends.local.obtain import obtain
-from retinue.agents.backends.local.server import provider
+from retinue.agents.backends.local.server import Server, provider
 from retinue.agents.backends.local.store import cache_folder, locate
 from retinue.agents.backends.pool import Backends
+from retinue.agents.backends.sending import Options
 from retinue.agents.backends.wrappers import Retrying
 from retinue.agents.base import extras
-from retinue.agents.core.messages import Message, Text
+from retinue.agents.core.messages import Message, Text, Thinking
 from retinue.agents.core.models import ModelInfo, Request
 from retinue.agents.sandbox.supervisor import Supervisor
 from retinue.agents.settings.local import LocalSettings
 from retinue.agents.settings.models import Choice
 from retinue.agents.settings.schema import Settings
 from retinue.ipc.wire import RetinueError
-from tests.support.standin import http_error
+from tests.support.standin import http_error, reply, tool
 
 
 @pytest.mark.parametrize(
@@ -105,3 +108,43 @@ async def test_whoever_has_the_earlier_default_keeps_it_and_is_told_once(cached,
 def test_only_a_model_that_is_known_to_fail_gets_fewer_tools(entry, template, small):
     profile = locate(entry, Path("/home")).profile
     assert (profile.template, profile.small) == (template, small)
+
+
+@pytest.fixture
+def served_by_stand_in(api, agents, monkeypatch):
+    """Configures a local model by its file's name, with the stand-in in llama.cpp's place."""
+
+    @asynccontextmanager
+    async def in_use(*_):
+        yield (client := await connect(replace(provider("dummy"), url=api.url)))
+        await client.close()
+
+    monkeypatch.setattr(Server, "in_use", in_use)
+    monkeypatch.setattr(extras, "missing", lambda *_: None)
+
+    def configure(name):
+        (agents.parent / name).touch()
+        settings = f'model.backend = "local"\nlocal.models = ["{name}"]'
+        (agents.parent / "config.toml").write_text(settings)
+        return open_profile(agents / "main")
+
+    return configure
+
+
+@pytest.mark.parametrize("name", ["smollm2.gguf", "smollm3.gguf", "other.gguf"])
+async def test_every_local_model_can_save_a_fact_in_any_language(served_by_stand_in, api, name):
+    async with served_by_stand_in(name) as profile, Agent(profile) as agent:
+        api.script(reply(tool("memory_write", content="Die Schwester heißt Annika.")))
+        await agent.send("Merk dir, dass meine Schwester Annika heißt.")
+        assert "Annika" in (profile.folder / "memory/MEMORY.md").read_text()
+    offered = {spec["name"] for spec in api.requests[0]["tools"]}
+    assert "memory_write" in offered
+    assert ("task" in offered) == (name != "smollm2.gguf")
+
+
+@pytest.mark.parametrize("quirks", [provider("").quirks, frozenset()], ids=["local", "any other"])
+def test_unsigned_thinking_goes_back_only_to_the_local_server(quirks):
+    thoughts = Thinking("Own"), Thinking("Foreign", "{}", origin="another")
+    request = Request("", [Message("assistant", (*thoughts, Text("Hi")))])
+    sent = str(encoding.body(request, Options("m", "", 9, quirks=quirks)))
+    assert ("Own" in sent, "Foreign" in sent) == (bool(quirks), False)

@@ -5,7 +5,7 @@ The system prompt holds nothing that changes by itself, so what is new must trav
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 
 from retinue.agents.base.screening import without_hidden
@@ -84,7 +84,9 @@ def _asker(now: Occasion) -> Iterator[Addition]:
 
 def _time(now: Occasion) -> Iterator[Addition]:
     advice = prompt.memory_advice(now.session.sources.memory[MEMORY], now.scope.settings)
-    yield _note(f"Now: {now.scope.now:%A %Y-%m-%d %H:%M %z}{advice}")
+    time = now.scope.now
+    tomorrow = time + timedelta(days=1)  # which models get wrong, at a month's end above all
+    yield _note(f"Now: {time:%A %Y-%m-%d %H:%M %z}; tomorrow is {tomorrow:%A %Y-%m-%d}{advice}")
 
 
 def _new_memory(now: Occasion) -> Iterator[Addition]:

@@ -48,7 +48,7 @@ def test_a_new_date_leaves_the_prefix_as_it_was(agent, api):
         agent.put("agent.toml", f'timezone = "{zone}"\n')
         session = agent.chat(session=session)["session"]
 
-    first, second = re.findall(r"\d{4}-\d\d-\d\d", sent(api.requests[-1]))
+    first, second = re.findall(r"Now: \w+ (\d{4}-\d\d-\d\d)", sent(api.requests[-1]))
     assert first < second
     assert_each_extends_the_last(api.requests)
 

@@ -31,7 +31,7 @@ def replace(old: str, new: str) -> Edit:
             raise RetinueError(
                 "invalid",
                 f"`old` must occur exactly once, and occurs {text.count(old) if old else 0} times. "
-                "Read the file, and quote it exactly.",
+                "Read it with memory_read, and quote it exactly.",
             )
         whole_line = not new and f"\n{old}\n" in f"\n{text}"
         return text.replace(f"{old}\n" if whole_line else old, new)

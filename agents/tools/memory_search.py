@@ -13,6 +13,7 @@ from retinue.agents.history.database import Db
 from retinue.agents.history.search import Period
 from retinue.agents.memory import lookup, meaning
 from retinue.agents.policy.scope import Scope
+from retinue.agents.tools.elsewhere import elsewhere
 from retinue.agents.tools.tool import OutsideText
 from retinue.ipc.wire import RetinueError
 
@@ -70,11 +71,10 @@ class Searcher:
 
     def _nothing(self, period: Period | None) -> str:
         dates = " between those dates" * bool(period)
-        bases = ", ".join(self.scope.settings.knowledge)
-        elsewhere = f" Knowledge bases were not searched: use kb_search for {bases}." * bool(bases)
         return (
-            f"Nothing found in your notes and past conversations{dates}.{elsewhere} "
-            "General knowledge is not kept there: answer a general question from what you know."
+            f"Nothing found in your notes and past conversations{dates}. General knowledge is not "
+            "kept there: answer a general question yourself, but guess nothing about your owner."
+            f"{elsewhere(self.scope)}"
         )
 
 

@@ -38,7 +38,8 @@ class Write(SimpleWrite):
 
 class UpdateIdentity(Arguments):
     """Rewrite an identity file, whole: IDENTITY.md (your job and persona; the default), USER.md
-    (who your owner is) or REGISTRY.md (projects, people, schedule). Others need approval."""
+    (who your owner is) or REGISTRY.md (projects, people, schedule). Others need approval.
+    For one fact, use memory_write."""
 
     tool = "identity_update"
     content: str

@@ -31,13 +31,13 @@ def tools(scope: Scope) -> list[Tool[Any]]:
         return []
     for name in sorted(set(scope.settings.peers.ask) - set(scope.profile.home.names())):
         scope.emit(Notice(f"peers.ask names {name}, but there is no such agent. Correct it."))
-    if not (names := _within_reach(scope)):
+    if not (names := within_reach(scope)):
         return []
     tool = typed(Ask, partial(_ask, scope), partial(_effects, scope), parallel=True)
     return [replace(tool, spec=tool.spec.with_choices("agent", names))]
 
 
-def _within_reach(scope: Scope) -> list[str]:
+def within_reach(scope: Scope) -> list[str]:
     """Whom it may ask now: nobody who waits for its answer, and nobody just struck off."""
     if len(scope.askers) >= MAX_DEPTH:
         return []
@@ -49,7 +49,7 @@ def _effects(scope: Scope, given: Ask) -> Effects:
     """A question that cannot be put is refused here, before it marks the session."""
     if not scope.ask_peer:
         raise RetinueError("refused", _NO_DAEMON)
-    if given.agent not in (names := _within_reach(scope)):
+    if given.agent not in (names := within_reach(scope)):
         allowed = ", ".join(names) or "nobody"
         raise RetinueError(
             "refused", f"You cannot ask {given.agent[:80]!r}. You can ask {allowed}."

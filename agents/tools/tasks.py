@@ -28,6 +28,7 @@ from retinue.ipc.wire import Json, RetinueError
 T = TypeVar("T")
 
 REMINDERS_A_TURN = 3
+_NAMES_OFFERED = 5
 
 _ONLY_ONCE = " It no longer repeats: tell your owner. To move just one of its times, use snooze."
 _UNLISTED = {"outside", "snoozed", "skip"}  # its next time says what they come to
@@ -74,8 +75,8 @@ class _Tasks:
             name = given.name or _new_name(listing, given.remind or given.prompt)
             return await self._add(listing, name, fields)
         if given.action == "list":
-            return await self._list(listing, given.name, proposed)
-        name = await self._find(listing, given.name)
+            return await self._list(listing, given, proposed)
+        name = await self._find(listing, given)
         if given.action == "update":
             return await self._update(listing, name, fields)
         if given.action != "remove":
@@ -111,10 +112,10 @@ class _Tasks:
     async def _snooze(self, listing: files.TaskFiles, given: Manage) -> str:
         scope, db = self.scope, self.scope.profile.db
         if given.name:
-            task = _valid(listing, name := await self._find(listing, given.name))
+            task = _valid(listing, name := await self._find(listing, given))
             id = await db.run(task_referents.reply_to_task, scope, listing, name)
         elif not (sent := await db.run(task_referents.just_sent, scope)):
-            raise _again("name is missing, and no reminder has just been sent", "with it")
+            raise _nameless(listing, ", and no reminder has just been sent")
         elif (name := sent.task or "") in listing.tasks:
             task, id = listing.tasks[name], sent.id
         else:
@@ -196,9 +197,11 @@ class _Tasks:
         local = time.astimezone(task.zone(self.scope.settings.zone))
         return f"{local:%A %Y-%m-%d %H:%M} {task.timezone or ''}".strip()
 
-    async def _list(self, listing: files.TaskFiles, only: str, proposed: dict[str, Written]) -> str:
-        now, zone, lines = self.scope.now, self.scope.settings.zone, []
-        shown = [await self._find(listing, only)] if only else listing.names
+    async def _list(
+        self, listing: files.TaskFiles, given: Manage, proposed: dict[str, Written]
+    ) -> str:
+        now, zone, lines, only = self.scope.now, self.scope.settings.zone, [], given.name
+        shown = [await self._find(listing, given)] if only else listing.names
         # They would mark every session that ever lists the tasks.
         spent = {n for n, t in listing.tasks.items() if t.outside and t.is_spent(now, zone)}
         if only or self.permissions.marked:
@@ -217,15 +220,20 @@ class _Tasks:
         lines += [f"Finished reminders that are left out: {len(spent)}."] * bool(spent)
         return "\n".join(lines) or "There are no tasks."
 
-    async def _find(self, listing: files.TaskFiles, name: str) -> str:
-        if name in listing.names:
+    async def _find(self, listing: files.TaskFiles, given: Manage) -> str:
+        if (name := given.name) in listing.names:
             return name
+        if not name:
+            raise _nameless(listing)
         hint = "The action list shows them all."
         if nearest := listing.nearest(name):
             # One that would mark the session is offered only for want of any other.
             nearest = [each for each in nearest if each not in listing.outside] or nearest
             await self._show(listing, nearest[0])
-            hint = f"Send the call again with its exact name. Did you mean {' or '.join(nearest)}?"
+            # Told only the name, a small model is apt to change the action too.
+            call = given.model_copy(update={"name": nearest[0]})
+            mended = call.model_dump_json(exclude_defaults=True)
+            hint = f"Did you mean {' or '.join(nearest)}? For {nearest[0]}, call again: {mended}"
         raise RetinueError("not_found", f"There is no task named {name[:80]!r}. {hint}")
 
     async def _show(self, listing: files.TaskFiles, name: str) -> None:
@@ -250,8 +258,6 @@ def _check(given: Manage, fields: Json) -> None:
         raise _again(f"only add and update take {', '.join(extra)}", how)
     if not fields and given.action == "snooze":
         raise _again("span is missing", "with it, such as 10m")
-    if not given.name and given.action not in ("add", "snooze", "list"):
-        raise _again("name is missing", "with it")
     if not fields and given.action == "update":
         raise _again("there is nothing to update", "with what changes, such as at")
     for group in ("span", "at", "every", "cron"), ("remind", "prompt"):
@@ -266,6 +272,12 @@ def _check(given: Manage, fields: Json) -> None:
 
 def _again(fault: str, how: str) -> RetinueError:
     return RetinueError("invalid", f"Nothing was done: {fault}. Send the whole call again, {how}.")
+
+
+def _nameless(listing: files.TaskFiles, remark: str = "") -> RetinueError:
+    safe = [name for name in listing.names if name not in listing.outside][:_NAMES_OFFERED]
+    such = f", such as {' or '.join(safe)}" * bool(safe)
+    return _again(f"name is missing{remark}", f"with it{such}")
 
 
 def _new_name(listing: files.TaskFiles, text: str) -> str:

@@ -9,13 +9,21 @@ from typing import Any
 from retinue.agents.base import disk, merge
 from retinue.agents.core.arguments import Arguments
 from retinue.agents.core.messages import Pictured
-from retinue.agents.knowledge.file_tools import EVERY, READING, FileEdit, FileWrite, Shell
+from retinue.agents.knowledge.file_tools import (
+    EVERY,
+    READING,
+    FileEdit,
+    FileSearch,
+    FileWrite,
+    Shell,
+)
 from retinue.agents.knowledge.folders import Folders
 from retinue.agents.knowledge.workers import Folder
 from retinue.agents.policy.scope import Scope
 from retinue.agents.profile.profile import Profile
 from retinue.agents.sandbox.grants import check_grant, recheck_grant
 from retinue.agents.skills import reach
+from retinue.agents.tools.elsewhere import elsewhere
 from retinue.agents.tools.tool import Consent, Effects, Tool, typed
 from retinue.ipc.wire import RetinueError
 
@@ -68,4 +76,19 @@ async def _run(scope: Scope, lent: str | None, given: Arguments) -> str | Pictur
     folder = Folder(path, label, not isinstance(given, READING), skills=reach.readable(profile))
     if isinstance(given, Shell):
         return await Folders(scope).shell(folder, given.command)
-    return await Folders(scope).file_tool(folder, given, undoable=bool(lent))
+    try:
+        result = await Folders(scope).file_tool(folder, given, undoable=bool(lent))
+    except RetinueError as error:
+        if error.kind == "not_found" and _is_own(profile, asked := dict(given)["path"]):
+            advice = f"{asked} is not in this folder. It is one of your own: use memory_read."
+            raise RetinueError("not_found", advice) from None
+        raise
+    if isinstance(given, FileSearch) and not lent and (hint := elsewhere(scope)):
+        return f"{result}\n\n[That was your own workspace.{hint}]"
+    return result
+
+
+def _is_own(profile: Profile, path: str) -> bool:
+    """Whether a path is a note's or an identity file's, as recall and search cite them."""
+    targets = profile.targets
+    return any(f"/{own}".endswith(f"/{path}") and targets.stamp(own) for own in targets.all())

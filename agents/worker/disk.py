@@ -46,7 +46,7 @@ def explain(error: OSError, path: str) -> RetinueError:
         why = "is outside this folder" if is_outside(resolve(path)) else "is closed to this run"
         return RetinueError("refused", f"The kernel refused access: {path} {why}.")
     if isinstance(error, FileNotFoundError):
-        return RetinueError("not_found", f"There is no {path}. file_list shows what there is.")
+        return RetinueError("not_found", f"There is no {path}. file_list, with no path, shows all.")
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return RetinueError("failed", f"{path} is unchanged: {error.strerror}. Free some space.")
     return RetinueError("invalid", f"{path}: {error.strerror}.")

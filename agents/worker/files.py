@@ -192,7 +192,8 @@ class Files:
             start = text.find(old)
             if not old or start < 0:
                 advice = f"`old` is not in {path}. Copy it exactly, without line numbers."
-                raise RetinueError("invalid", advice)
+                whole = f" The file reads:\n{text}" * (0 < len(text) <= SMALL_PAGE_CHARS)
+                raise RetinueError("invalid", advice + whole)
             if start != text.rfind(old):
                 advice = f"`old` is in {path} more than once. Include the text around it."
                 raise RetinueError("invalid", advice)
@@ -219,7 +220,15 @@ class Files:
                 f"Changed {path}, and converted it to UTF-8: its encoding, {document.encoding}, "
                 f"has no {text[error.start]!r}. Say so in your answer."
             )
-        return f"{'Created' if before is None else 'Changed'} {path}."
+        loss = _loss(document.text, text) if create else ""
+        return f"{'Created' if before is None else 'Changed'} {path}.{loss}"
+
+
+def _loss(before: str, after: str) -> str:
+    """A model that meant to add to a file may have replaced it."""
+    lines = set(filter(str.strip, before.splitlines()))
+    gone = len(lines - set(after.splitlines()))
+    return f" {gone:,} of the {len(lines):,} lines that it held are gone." if gone else ""
 
 
 def _files_at(path: str) -> list[str]:

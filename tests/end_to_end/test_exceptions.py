@@ -1,6 +1,8 @@
 """What a marked session may do at once, and how its proposals build on each other."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from tests.support.home import wait_until
 from tests.support.standin import reply, tool
@@ -116,10 +118,13 @@ def test_a_proposal_that_is_taken_back_no_longer_waits(agent, api):
     assert statuses(answer) == ["rejected"]
 
 
-def test_the_owner_hears_of_a_proposed_task_that_falls_due(agent, api):
-    marked(agent, api, "Hi", task("add", "soon", at=datetime.now(UTC).isoformat(), prompt="Go"))
+@pytest.mark.parametrize("seconds", [0, 3])
+def test_the_owner_hears_of_a_proposed_task_that_falls_due(agent, api, seconds):
+    due = datetime.now(UTC) + timedelta(seconds=seconds)
+    marked(agent, api, "Hi", task("add", "soon", at=due.isoformat(), prompt="Go"))
     (told,) = wait_until(lambda: agent.call("inbox/list")["notifications"])
     assert "approval" in told["title"] and "soon" in told["text"]
+    assert datetime.fromisoformat(told["at"]) >= due.replace(microsecond=0)
 
 
 def test_updating_a_task_keeps_the_rest_of_its_file(agent):

@@ -140,3 +140,11 @@ def test_a_session_exports_as_markdown_and_as_json_lines(agent, api):
     assert "memory_write" in markdown and markdown.endswith("Saved.\n")
     lines = agent.run("session", "export", session, "--format", "jsonl").stdout.splitlines()
     assert list(map(json.loads, lines)) == agent.call("session/show", session=session)["messages"]
+
+
+def test_an_overflow_that_no_summary_mends_ends_the_turn(agent, api):
+    session = agent.chat()["session"]
+    overflow = http_error(400, message="prompt is too long: 9000 tokens > 8000 maximum")
+    api.responder = lambda body: SUMMARY if is_summarizing(body) else overflow
+    assert agent.fails("chat/send", text="Again", session=session).kind == "too_large"
+    assert 0 < len(summary_requests(api)) <= 2

@@ -364,3 +364,9 @@ async def test_without_a_daemon_the_model_is_told_so(agents, api):
     async with open_profile(agents / "a") as profile, Agent(profile) as agent:
         await agent.send("Hello")
     assert "only through the daemon" in sent(api.requests[1])
+
+
+def test_a_search_that_finds_nothing_names_those_who_could_be_asked(agent, other, api):
+    api.script(reply(tool("memory_search", query="Zanzibar")))
+    agent.chat()
+    assert f"use agent_ask for {other.name}" in agent.texts("tool_result")[-1]

@@ -102,6 +102,14 @@ def test_a_search_that_finds_nothing_says_where_it_did_not_look(agent, api):
     result, _ = use(agent, api, "memory_search", query="zebra")
     assert "use kb_search for vault" in result
     assert "General knowledge" in result
+    assert "use kb_search for vault" in use(agent, api, "file_search", query="zebra")[0]
+
+
+def test_a_note_that_is_looked_for_among_the_files_is_pointed_to(agent, api):
+    agent.put("memory/car.md", "- It is blue.\n")
+    for path in "memory/car.md", "car.md", "ar.md":
+        result, _ = use(agent, api, "file_read", path=path)
+        assert ("memory_read" in result) == (path != "ar.md")
 
 
 def test_meaning_counts_once_the_embedder_is_up(agent, tmp_path):

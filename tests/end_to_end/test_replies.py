@@ -1,5 +1,6 @@
 """What the owner does with a notification: reads it, replies to it, or snoozes it."""
 
+import json
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -111,7 +112,12 @@ def test_the_agent_pauses_and_resumes_a_reminder_but_asks_to_resume_paid_work(ag
         assert statuses(agent.chat()) == expected
     api.script(reply(tool("task", action="pause", name="gym reminder")))
     agent.chat()
-    assert agent.texts("tool_result")[-1].endswith("Did you mean gym?")
+    hint, _, mended = agent.texts("tool_result")[-1].partition("call again: ")
+    assert "Did you mean gym?" in hint
+    assert json.loads(mended) == {"action": "pause", "name": "gym"}
+    api.script(reply(tool("task", action="pause")))
+    agent.chat()
+    assert agent.texts("tool_result")[-1].endswith("such as gym or news.")
     api.script(reply(tool("task", action="update", name="gym", span="2h")))
     agent.chat()
     assert "no longer repeats" in agent.texts("tool_result")[-1]

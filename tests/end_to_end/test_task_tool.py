@@ -30,5 +30,5 @@ def test_results_say_what_happened_and_a_slip_gets_the_nearest_name(agent, api):
     added = told(agent, api, action="add", name="dentist", at=FAR, remind="Go")
     assert added == "Added dentist, due Tuesday 2999-01-01 09:00."
     agent.call("task/add", name="bins", at=FAR, remind="Out")
-    assert told(agent, api, action="remove", name="Dentist-visit").endswith("mean dentist?")
+    assert "mean dentist?" in told(agent, api, action="remove", name="Dentist-visit")
     assert told(agent, api, action="remove", name="dentist") == "Removed dentist."

@@ -238,3 +238,11 @@ def test_a_document_that_is_saved_as_text_can_be_written(tool):
         tool("write", write=True, path="a.eml", content="Subject: Hi\n\nThere") == "Created a.eml."
     )
     assert "not a text file" in failure(tool, "write", write=True, path="a.odt", content="x")
+
+
+def test_a_model_that_meant_to_add_to_a_file_is_told_what_it_holds_and_what_went(tool, tmp_path):
+    put(tmp_path, {"list.txt": "milk\n\neggs\n", "long.txt": "milk\n" * 1000})
+    assert failure(tool, "edit", path="list.txt", old="tea", new="jam").endswith("milk\n\neggs\n")
+    assert "milk" not in failure(tool, "edit", path="long.txt", old="tea", new="jam")
+    assert tool("write", path="list.txt", content="milk\neggs\ntea\n") == "Changed list.txt."
+    assert "2 of the 3 lines" in tool("write", path="list.txt", content="tea\njam\n")

@@ -53,8 +53,7 @@ class StoredConversation:
         self._draft = draft
         self._tools = tools
         self._may_compact_early = True
-        self._asked: Built | None = None
-        self._answered: Built | None = None  # until its reply is stored
+        self._binding: asyncio.Task[None] | None = None
         self._suspect: str | None = None
         self._last_reply: Message | None = None
         latest = session.latest
@@ -68,7 +67,9 @@ class StoredConversation:
         built = build(self._session, self._model.info, self._tools)
         if built.images_from != self._session.row.images_from:
             await self._leave_out_images(built.images_from)
-        self._asked = built
+        if built.prefix != self._session.row.prefix:
+            # Now, so that what spoils it during the call has the last word. Only the reply waits.
+            self._binding = asyncio.create_task(self._db.run_unsynced(self._bind_thinking, built))
         self._warn_if_blind()
         return replace(built.request, rebuild=self.request)
 
@@ -89,7 +90,8 @@ class StoredConversation:
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
-        self._answered = self._asked
+        if self._binding:
+            await self._binding
         if suspect := self._suspect:
             self._suspect = None
             await self._db.run(self._convict, suspect)
@@ -145,18 +147,14 @@ class StoredConversation:
         turns.note(db, self._turn, model=info.name, window_tokens=info.window)
         sessions.update(db, self._id, draft=text)
 
-    def _bind_thinking(self, db: Db) -> None:
-        """Record the prefix that a new reply's reasoning is valid under."""
-        built, self._answered, session = self._answered, None, self._session
-        if built and built.prefix != session.row.prefix:
-            sessions.update(db, self._id, prefix=built.prefix, thinking_from=built.thinking_from)
-            session.row = replace(
-                session.row, prefix=built.prefix, thinking_from=built.thinking_from
-            )
+    def _bind_thinking(self, db: Db, built: Built) -> None:
+        """Record the prefix under which the reasoning from here on is valid."""
+        sessions.update(db, self._id, prefix=built.prefix, thinking_from=built.thinking_from)
+        row = replace(self._session.row, prefix=built.prefix, thinking_from=built.thinking_from)
+        self._session.row = row
 
     def _store(self, db: Db, message: Message | None) -> None:
         scope, tokens, info = self._scope, self._tokens, self._model.info
-        self._bind_thinking(db)
         turns.note(
             db,
             self._turn,

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.home import sent, system_of
-from tests.support.standin import redacted_thinking, reply, thinking, tool
+from tests.support.standin import Gate, redacted_thinking, reply, thinking, tool
 
 DELIBERATION = reply(
     thinking("First thought."),
@@ -108,3 +108,13 @@ def test_prompt_shows_a_sessions_history_and_changes_nothing(agent, api, edited)
         "messages": request["messages"][:-1],
     }
     assert "Likes tea" in sent(request)
+
+
+def test_what_is_forgotten_during_a_first_reply_does_not_return_in_its_thinking(agent, api):
+    api.script(reply(thinking("The code is zebra4711."), gate := Gate(), "Noted."))
+    sending = agent.send("chat/send", text="Hello.\nMy code is zebra4711")
+    assert gate.reached.wait(30)
+    agent.home.connect(agent.name).call("memory/forget", text="zebra4711")
+    gate.open()
+    agent.chat("Next", session=agent.result(sending)["session"])
+    assert not any("zebra4711" in str(request) for request in api.requests[1:])

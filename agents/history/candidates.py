@@ -14,7 +14,7 @@ from retinue.agents.history.database import Db
 from retinue.agents.history.evidence import Clue
 
 _LOOKED_AT, _MATCHES, _LENDERS = 500, 30, 8
-_RETELLINGS = 3
+_RETELLINGS, _RETOLD = 3, 0.5  # how many count in full, and the share of its score for any other
 _USUAL_CHARS = 200
 _LENGTH_MATTERS = 0.15
 
@@ -71,9 +71,12 @@ def find(
     ranked = sorted(scores, reverse=True)  # of equals, the newest
     ranked.sort(key=scores.__getitem__, reverse=True)
     notes = [_candidate(db.execute(_NOTE, (-id,)).fetchone()) for id in _first_notes(ranked)]
-    said = list(islice(_distinct(db, ranked[:_LOOKED_AT], in_view, clues), _MATCHES))
+    said, retold = _distinct(db, ranked[:_LOOKED_AT], in_view, clues)
+    said += retold
     for each in (*notes, *said):
         each.score = (scores[each.id] * _brevity(db, each)) ** search.SHARPNESS
+    for each in retold:
+        each.score *= _RETOLD
     for note in notes:
         note.score *= search.NOTE
     said = _with_neighbours(db, sorted(said, key=lambda each: -each.score), in_view)
@@ -89,21 +92,23 @@ def _first_notes(ranked: list[int]) -> Iterator[int]:
 
 def _distinct(
     db: Db, ids: list[int], in_view: search.Place, clues: Sequence[Clue]
-) -> Iterator[Candidate]:
-    """Of messages that say the same, the first. Of the agent's that match alike, the first few.
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Of messages that say the same, the first. Set apart are the agent's many alike matches.
 
     Each recall leads to another such reply, and together they would crowd out their source.
     """
-    seen, retold = set(), Counter[tuple[bool, ...]]()
+    seen, alike = set(), Counter[tuple[bool, ...]]()
+    said, retold = list[sqlite3.Row](), list[sqlite3.Row]()
     for row in db.execute(_MATCHED, (json.dumps(ids), *in_view)):
         if row["text"] in seen:
             continue
         seen.add(row["text"])
-        if row["role"] == "assistant" and not row["author"]:
-            retold[alike := tuple(row["id"] in clue.rows for clue in clues)] += 1
-            if retold[alike] > _RETELLINGS:
-                continue
-        yield _candidate(row)
+        is_own = row["role"] == "assistant" and not row["author"]
+        alike[match := tuple(row["id"] in clue.rows for clue in clues)] += is_own
+        (retold if is_own and alike[match] > _RETELLINGS else said).append(row)
+        if len(said) == _MATCHES:
+            break
+    return [*map(_candidate, said)], [*map(_candidate, retold[: _MATCHES - len(said)])]
 
 
 def _candidate(row: sqlite3.Row) -> Candidate:

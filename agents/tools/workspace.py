@@ -79,8 +79,8 @@ async def _run(scope: Scope, lent: str | None, given: Arguments) -> str | Pictur
     try:
         result = await Folders(scope).file_tool(folder, given, undoable=bool(lent))
     except RetinueError as error:
-        if error.kind == "not_found" and _is_own(profile, asked := dict(given)["path"]):
-            advice = f"{asked} is not in this folder. It is one of your own: use memory_read."
+        if error.kind == "not_found" and (own := _own_file(profile, dict(given)["path"])):
+            advice = f"{own} is not in this folder. It is one of your own: use memory_read."
             raise RetinueError("not_found", advice) from None
         raise
     if isinstance(given, FileSearch) and not lent and (hint := elsewhere(scope)):
@@ -88,7 +88,7 @@ async def _run(scope: Scope, lent: str | None, given: Arguments) -> str | Pictur
     return result
 
 
-def _is_own(profile: Profile, path: str) -> bool:
-    """Whether a path is a note's or an identity file's, as recall and search cite them."""
-    targets = profile.targets
-    return any(f"/{own}".endswith(f"/{path}") and targets.stamp(own) for own in targets.all())
+def _own_file(profile: Profile, path: str) -> str | None:
+    """The note or identity file that a path may mean, since recall and search cite them so."""
+    named = (own for own in profile.targets.all() if f"/{own}".endswith(f"/{path}"))
+    return next(filter(profile.targets.stamp, named), None)

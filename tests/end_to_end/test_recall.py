@@ -163,3 +163,11 @@ def test_the_agents_retellings_do_not_crowd_out_what_the_owner_said(agent):
         told = {"role": "assistant", "text": f"The plumber quoted 840 for the boiler valve ({n})."}
         agent.call("session/import", messages=[told], trusted=True)
     assert QUOTE in recalled(agent, "What did the plumber quote for the boiler valve?")
+
+
+def test_many_different_answers_on_one_subject_are_all_recalled(agent):
+    store(agent, *(f"Filler number{n}" for n in range(300)))
+    for novel in (novels := ["Dune", "Emma", "Beloved", "Ulysses", "Middlemarch", "Kindred"]):
+        told = {"role": "assistant", "text": f"For the book club I recommend the novel {novel}."}
+        agent.call("session/import", messages=[told], trusted=True)
+    assert len(recalled(agent, "Which novels did you recommend for the book club?")) == len(novels)

@@ -112,6 +112,12 @@ def set_status(db: Db, id: int, status: Status) -> Change:
     return get(db, id)
 
 
+def withdraw(db: Db, id: int) -> Change:
+    """Reject a proposal that the owner has not decided on, and so gets no time of decision."""
+    db.execute("UPDATE changes SET status = 'rejected', settled = at WHERE id = ?", (id,))
+    return get(db, id)
+
+
 def newest(
     db: Db, status: Status | None = None, limit: int | None = None, skip: int = 0
 ) -> list[Change]:

@@ -147,9 +147,14 @@ class Revision:
 
     def _fact(self, line: str, old: str) -> str:
         """What the model wrote. A date at its end is part of it, unless it is a copied stamp."""
-        if (day := self._stamp(line)) and (day == self.day or day in old or self._is_known(line)):
+        if not (found := STAMP.search(line)):
             return bare(line)
-        return with_own_date(line)
+        known = "\n".join(self._file(path).text for path in self._files_near(old or line))
+        if self._stamp(line):
+            is_copy = found[1] == self.day or f"({found[1]})" in known or self._is_known(line)
+        else:
+            is_copy = f"{bare(line)} ({found[1]})" in known  # and so is the whole line
+        return bare(line) if is_copy else with_own_date(line)
 
     def _stamp(self, line: str) -> str | None:
         """The day on which a line was said. A day to come is something that it says."""

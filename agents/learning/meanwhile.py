@@ -5,7 +5,7 @@ what the owner has said elsewhere, or decided, in between.
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -14,15 +14,16 @@ from retinue.agents.base import words
 from retinue.agents.history import changes, safety
 from retinue.agents.history.database import Db
 from retinue.agents.history.safety import OwnWords
-from retinue.agents.learning.lines import key_of
+from retinue.agents.learning.lines import bare, key_of, with_own_date
 from retinue.ipc.wire import RetinueError
 
 ORIGIN = "learning"
 
 _SINCE = "AND folder IS NULL AND julianday(settled) > julianday(?) ORDER BY settled DESC LIMIT 50"
 _DECIDED = f"""
-    SELECT id, status, settled FROM changes WHERE (
-        status IN ('undone', 'rejected') OR status = 'applied' AND origin IN ('owner', 'hand edit')
+    SELECT id, status FROM changes WHERE (
+        status = 'undone' OR status = 'rejected' AND settled != at
+        OR status = 'applied' AND origin IN ('owner', 'hand edit')
     ) {_SINCE}
 """
 # A hand edit is left out: it is on record from when it was noticed, which may be much later.
@@ -39,41 +40,41 @@ class Meanwhile:
     said: Sequence[OwnWords]  # oldest first
 
     def took_out(self, fact: str) -> bool:
-        """Whether the owner has rejected, undone or removed a fact since last saying it."""
-        when = self._taken_out.get(key_of(fact))
-        return when is not None and when > _time_of(fact, self.said)
+        """Whether the owner has rejected, undone or removed a fact."""
+        return key_of(fact) in self._taken_out
 
     def outdates(self, line: str, correction: str) -> bool:
-        """Whether a line comes from later words than those that would correct it."""
-        for id, origin, session, at in self.db.execute(_WRITTEN, (self.session, self.said[0].at)):
+        """Whether a line was first said only after the last mention of what would correct it."""
+        old, new = _words(bare(line)), _words(correction)
+        last = _mentions(self.said, new - old or new)[-1]
+        written = self.db.execute(_WRITTEN, (self.session, self.said[0].at)).fetchall()
+        for id, origin, session, at in written:
             if key_of(line) in self._keys(id, added=True):
-                when = datetime.fromisoformat(at)
-                if origin == ORIGIN and (source := [*self._said_before(session, when)]):
-                    when = _time_of(line, source)
-                return when > _time_of(correction, self.said)
+                if origin == ORIGIN and (source := safety.own_words(self.db, session)):
+                    return _mentions(source, old - new or old)[0] > last
+                return datetime.fromisoformat(at) > last
         return False
 
     @cached_property
-    def _taken_out(self) -> dict[str, datetime]:
-        found: dict[str, datetime] = {}
-        for id, status, settled in self.db.execute(_DECIDED, (self.said[0].at,)).fetchall():
-            keys = self._keys(id, added=status != "applied")
-            found = dict.fromkeys(keys, datetime.fromisoformat(settled)) | found
-        return found
+    def _taken_out(self) -> set[str]:
+        decided = self.db.execute(_DECIDED, (self.said[0].at,)).fetchall()
+        return {key for id, status in decided for key in self._keys(id, status != "applied")}
 
     def _keys(self, change: int, added: bool) -> set[str]:
+        """Of the lines that a change adds or removes, whichever way a last date is read."""
         with contextlib.suppress(RetinueError):  # not text
-            return set(map(key_of, changes.lines(self.db, change)[added]))
+            lines = changes.lines(self.db, change)[added]
+            return {key_of(form) for line in lines for form in (line, with_own_date(line))}
         return set()
 
-    def _said_before(self, session: str, when: datetime) -> Iterator[OwnWords]:
-        own = safety.own_words(self.db, session)
-        return (each for each in own if datetime.fromisoformat(each.at) < when)
+
+def _mentions(said: Sequence[OwnWords], wanted: set[str]) -> list[datetime]:
+    """The times of the messages that hold most of these words: of all, if none holds any."""
+    shared = [len(wanted & _words(each.text)) for each in said]
+    most = max(shared)
+    best = (each for each, count in zip(said, shared, strict=True) if count == most)
+    return [datetime.fromisoformat(each.at) for each in best]
 
 
-def _time_of(fact: str, said: Sequence[OwnWords]) -> datetime:
-    """When a fact was said: by the last message that shares most words with it, else the first."""
-    terms = words.terms(fact)
-    shared = [sum(map(words.fold(each.text).__contains__, terms)) for each in said]
-    best = max(range(len(said)), key=lambda n: (shared[n], n)) if any(shared) else 0
-    return datetime.fromisoformat(said[best].at)
+def _words(text: str) -> set[str]:
+    return set(words.tokens(words.indexed(words.fold(text))))

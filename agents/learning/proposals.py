@@ -21,7 +21,7 @@ def withdraw_fulfilled(db: Db, files: Files, may_write: Callable[[str], bool]) -
     for (path, _), ids in chains.items():
         with contextlib.suppress(RetinueError):  # a file that cannot be read
             for id in _fulfilled(db, ids, keys_in(files.read(db, path) or "")):
-                files.reject(db, id)
+                files.reject(db, id, by_owner=False)
 
 
 def _fulfilled(db: Db, ids: list[int], now: set[str]) -> list[int]:

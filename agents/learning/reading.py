@@ -97,7 +97,7 @@ class Reader:
         said = "\n".join(filter(None, map(_shown, pieces)))
         known = self._known(db, said, room - len(said.encode()))
         day = self._day(pieces[0])
-        days = f'on="{day:%A %Y-%m-%d}" next_day="{day + timedelta(days=1)}"'
+        days = f'on="{day:%A %Y-%m-%d}" next_day="{day + timedelta(days=day < date.max)}"'
         return f"<known>\n{known}\n</known>\n\n<said {days}>\n{said}\n</said>"
 
     def _known(self, db: Db, said: str, room: int) -> str:

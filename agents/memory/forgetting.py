@@ -137,7 +137,7 @@ def _withdraw_proposals(db: Db, fact: Fact) -> None:
         if (before, after) == contents:
             continue
         if (before or None) == (after or None):
-            changes.set_status(db, change.id, "rejected")
+            changes.withdraw(db, change.id)
         else:
             changes.set_contents(db, change.id, before, after)
 

@@ -73,7 +73,7 @@ class Files:
                     return Written(*both, None)
             return Written(*both, earlier[-1])
         if earlier and both[1] == _text(content, path):
-            withdrawn = (changes.set_status(db, change.id, "rejected").id for change in earlier)
+            withdrawn = (changes.withdraw(db, change.id).id for change in earlier)
             return Written(*both, None, tuple(withdrawn))
         for twin in changes.newest(db, "proposed") if author.session is None else ():
             is_twin = (twin.path, twin.session, twin.origin) == (path, None, author.origin)
@@ -97,7 +97,7 @@ class Files:
         after, applied = _as_proposed(db, content := self._notice(db, path), chain)
         return Written(_text(content, path), _text(after, path), applied[-1] if applied else None)
 
-    def reject(self, db: Db, id: int) -> Change:
+    def reject(self, db: Db, id: int, by_owner: bool = True) -> Change:
         """Reject a proposal. Those that cannot stand without it become `conflicted`."""
         change = changes.get(db, id)
         chain = changes.waiting(db, change.session, change.path)
@@ -107,7 +107,7 @@ class Files:
             _, stand = _as_proposed(db, content, [each for each in chain if each.id != id])
             for fallen in (each for each in stood if each not in stand):
                 changes.set_status(db, fallen.id, "conflicted")
-        return changes.set_status(db, id, "rejected")
+        return changes.set_status(db, id, "rejected") if by_owner else changes.withdraw(db, id)
 
     def _check_order(self, db: Db, change: Change) -> None:
         """Refuse a proposal that makes sense only after an earlier one, which still waits."""

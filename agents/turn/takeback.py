@@ -54,7 +54,7 @@ def take(db: Db, profile: Profile, session: str) -> TakenBack:
             undo = f"`/changes undo {change.id}` undoes it"
             news.append(f"Change {change.id}, to {change.path}, stands: {undo}.")
         elif change.status == "proposed":
-            changes.set_status(db, change.id, "rejected")
+            changes.withdraw(db, change.id)
             news.append(f"Proposed change {change.id}, to {change.path}, is withdrawn.")
     news += _other_effects(_with_effects(db, session, later))
     inbox.withhold(db, session, said.seq)

@@ -194,14 +194,15 @@ def test_a_proposal_that_the_owner_rejected_is_not_learned_instead(agent, api):
     assert agent.text() == ""
 
 
-def test_what_is_said_again_before_learning_comes_round_counts(agent, api, learn):
-    api.script(reply(write("Keeps bees.")))
-    answer = agent.chat("I keep bees.")
-    agent.call("changes/undo")
-    agent.chat("Sorry, I do keep bees.", session=answer["session"])
-    api.script(reply(write("Keeps bees.")))
-    agent.call("memory/learn")
-    assert agent.text() == dated("Keeps bees.")
+def test_a_proposal_that_code_withdrew_is_no_decision_of_the_owners(agent, api):
+    api.script(reply(write("The dentist is Lee.")))
+    agent.chat("Lee does my teeth.", attachments=[PLANTED])
+    agent.chat("Okafor does now.")
+    agent.chat("Lee again.")
+    lee, okafor = "The dentist is Lee.", "The dentist is Okafor."
+    api.script(reply(write(lee)), reply(write(okafor, old=lee)), reply(write(lee, old=okafor)))
+    assert not agent.call("memory/learn")["warnings"]
+    assert "Lee" in agent.text()
 
 
 @pytest.mark.parametrize(
@@ -242,7 +243,7 @@ def test_a_date_that_a_fact_ends_with_is_kept(agent, learn):
     done = learn(
         write("Roth", old="Hale"),
         write("Tax is due (2999-03-31)", old="Tax is due"),
-        write("Likes green tea. (2020-01-01)", old="Likes tea. (2020-01-01)"),
+        write("Likes green tea. (2020-01-01)", old="Likes tea."),
         write("Married Sam (2019-06-01)"),
     )
     facts = "Roth services the boiler [2999-02-01]", "Tax is due [2999-03-31]", "Likes green tea."
@@ -264,3 +265,25 @@ def test_a_call_that_was_botched_is_asked_for_once_more(agent, api, learn, botch
 
 def test_an_empty_reply_is_warned_of(learn):
     assert "empty" in learn("")["warnings"][0]
+
+
+def test_going_back_to_an_earlier_word_is_a_correction_too(agent, api):
+    session = agent.chat("My dentist is Lee.")["session"]
+    api.script(reply(write("The dentist is Okafor.")))
+    agent.chat("Okafor is my dentist now.")
+    agent.chat("I have gone back to Lee.", session=session)
+    api.script(reply(write("The dentist is Lee.", old="The dentist is Okafor.")), "Nothing.")
+    agent.call("memory/learn")
+    assert "Lee" in agent.text()
+
+
+def test_a_line_with_a_date_to_come_is_not_added_twice(agent, learn):
+    agent.put("memory/MEMORY.md", known := "- Tax is due (2999-01-31)\n")
+    learn(write(known))
+    assert agent.text() == known
+
+
+def test_the_calendars_last_day_is_learned_from(agent, learn):
+    said = [{"role": "user", "text": "I keep bees.", "at": "9999-12-31T10:00"}]
+    agent.call("session/import", messages=said, trusted=True)
+    assert learn()["messages"] == 2

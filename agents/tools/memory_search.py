@@ -13,6 +13,7 @@ from retinue.agents.history.database import Db
 from retinue.agents.history.search import Period
 from retinue.agents.memory import lookup, meaning
 from retinue.agents.policy.scope import Scope
+from retinue.agents.tasks import files
 from retinue.agents.tools.elsewhere import elsewhere
 from retinue.agents.tools.tool import OutsideText
 from retinue.ipc.wire import RetinueError
@@ -71,10 +72,12 @@ class Searcher:
 
     def _nothing(self, period: Period | None) -> str:
         dates = " between those dates" * bool(period)
+        has_tasks = bool(files.present(self.scope.profile.folder))
+        tasks = " Reminders were not searched: use task, with the action list." * has_tasks
         return (
             f"Nothing found in your notes and past conversations{dates}. General knowledge is not "
             "kept there: answer a general question yourself, but guess nothing about your owner."
-            f"{elsewhere(self.scope)}"
+            f"{tasks}{elsewhere(self.scope)}"
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
-from retinue.agents.base import clock
+from retinue.agents.base import clock, words
 from retinue.agents.core.arguments import Arguments
 from retinue.agents.history.changes import Change
 from retinue.agents.history.database import Db
@@ -72,8 +72,7 @@ class _Tasks:
         if span := fields.pop("span", None):
             fields["at"] = later(self.scope.now, span, self.scope.settings.zone).isoformat()
         if given.action == "add":
-            name = given.name or _new_name(listing, given.remind or given.prompt)
-            return await self._add(listing, name, fields)
+            return await self._add(listing, _name_for(listing, given), fields)
         if given.action == "list":
             return await self._list(listing, given, proposed)
         name = await self._find(listing, given)
@@ -260,14 +259,14 @@ def _check(given: Manage, fields: Json) -> None:
         raise _again("span is missing", "with it, such as 10m")
     if not fields and given.action == "update":
         raise _again("there is nothing to update", "with what changes, such as at")
+    if re.fullmatch(r"@\w+|[\d*,/-]+( +[\d*,/-]+){2}( +\S+){2}", given.every.strip()):
+        raise _again("every holds a cron expression", "with it in cron, and no other time")
     for group in ("span", "at", "every", "cron"), ("remind", "prompt"):
         chosen = [key for key in group if key in fields]
         if len(chosen) > 1:
             raise _again(f"{' and '.join(chosen)} do not go together", "with one of them")
         if not chosen and given.action == "add":
             raise _again(f"{' or '.join(group)} is missing", "with it")
-    if re.fullmatch(r"@\w+|[\d*,/-]+( +[\d*,/-]+){2}( +\S+){2}", given.every.strip()):
-        raise _again("every holds a cron expression", "with it in cron")
 
 
 def _again(fault: str, how: str) -> RetinueError:
@@ -280,9 +279,13 @@ def _nameless(listing: files.TaskFiles, remark: str = "") -> RetinueError:
     return _again(f"name is missing{remark}", f"with it{such}")
 
 
-def _new_name(listing: files.TaskFiles, text: str) -> str:
-    """A free name, from the first words of what the task says."""
-    stem = "-".join(re.findall(r"[a-z0-9]+", text.lower())[:4])[:40] or "task"
+def _name_for(listing: files.TaskFiles, given: Manage) -> str:
+    """The given name as a file can have it; else a free one, from the task's first words."""
+    spelled = given.name if given.name.isascii() else words.fold(given.name)
+    if (name := "-".join(spelled.split())) and name.isascii():
+        return name
+    text = words.fold(given.remind or given.prompt)
+    stem = "-".join(re.findall(r"[a-z0-9]+", text)[:4])[:40] or "task"
     taken = {name.lower() for name in listing.names}
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)

@@ -101,7 +101,9 @@ def test_a_search_that_finds_nothing_says_where_it_did_not_look(agent, api):
     agent.call("kb/create", name="vault")
     result, _ = use(agent, api, "memory_search", query="zebra")
     assert "use kb_search for vault" in result
-    assert "General knowledge" in result
+    assert "General knowledge" in result and "Reminders" not in result
+    agent.call("task/add", name="zoo", every="1d", remind="Feed the zebra")
+    assert "Reminders were not searched" in use(agent, api, "memory_search", query="zebra")[0]
     assert "use kb_search for vault" in use(agent, api, "file_search", query="zebra")[0]
 
 

@@ -32,3 +32,11 @@ def test_results_say_what_happened_and_a_slip_gets_the_nearest_name(agent, api):
     agent.call("task/add", name="bins", at=FAR, remind="Out")
     assert "mean dentist?" in told(agent, api, action="remove", name="Dentist-visit")
     assert told(agent, api, action="remove", name="dentist") == "Removed dentist."
+
+
+def test_a_name_in_ordinary_words_is_spelled_as_a_file_and_told(agent, api):
+    spelled = {"dentist call": "dentist-call", "Müll": "mull", "歯医者": "cafe-at-nine"}
+    for given, name in spelled.items():
+        result = told(agent, api, action="add", name=given, at=FAR, remind="Café at nine")
+        assert result.startswith(f"Added {name},")
+    assert "not a valid" in told(agent, api, action="add", name="../x", at=FAR, remind="Go")

@@ -54,7 +54,7 @@ def read_text(file: Path, follow: bool = False) -> str:
 
 
 def edition(path: Path) -> Edition | None:
-    """What changes whenever a file or a folder's listing does. None if that cannot be told.
+    """What changes whenever a file does. None if that cannot be told.
 
     Asking costs far less than opening, which also wakes whatever watches the folder.
     """

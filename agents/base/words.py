@@ -61,6 +61,11 @@ def tokens(word: str) -> list[str]:
     return "".join(kept).split()
 
 
+def vocabulary(text: str) -> set[str]:
+    """All of a text's words, without case or accents."""
+    return set(tokens(indexed(fold(text))))
+
+
 def check(query: str) -> None:
     if len(query) > MAX_QUERY_CHARS:
         raise RetinueError("too_large", f"A query may have {MAX_QUERY_CHARS:,} characters.")

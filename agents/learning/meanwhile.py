@@ -45,7 +45,7 @@ class Meanwhile:
 
     def outdates(self, line: str, correction: str) -> bool:
         """Whether a line was first said only after the last mention of what would correct it."""
-        old, new = _words(bare(line)), _words(correction)
+        old, new = words.vocabulary(bare(line)), words.vocabulary(correction)
         last = _mentions(self.said, new - old or new)[-1]
         written = self.db.execute(_WRITTEN, (self.session, self.said[0].at)).fetchall()
         for id, origin, session, at in written:
@@ -70,11 +70,7 @@ class Meanwhile:
 
 def _mentions(said: Sequence[OwnWords], wanted: set[str]) -> list[datetime]:
     """The times of the messages that hold most of these words: of all, if none holds any."""
-    shared = [len(wanted & _words(each.text)) for each in said]
+    shared = [len(wanted & words.vocabulary(each.text)) for each in said]
     most = max(shared)
     best = (each for each, count in zip(said, shared, strict=True) if count == most)
     return [datetime.fromisoformat(each.at) for each in best]
-
-
-def _words(text: str) -> set[str]:
-    return set(words.tokens(words.indexed(words.fold(text))))

@@ -61,8 +61,7 @@ def answers(fact: str, said: str) -> bool:
     said = _plain(said)
     if not said.endswith(("?", "？", "؟")) or any(_sentence_starts(said)):
         return False
-    new, known = (set(words.tokens(words.indexed(words.fold(text)))) for text in (fact, said))
-    return not new <= known
+    return not words.vocabulary(fact) <= words.vocabulary(said)
 
 
 @lru_cache(maxsize=1)  # each line of a write asks about the same message

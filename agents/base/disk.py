@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from retinue.agents.base.sync import sync_folder
@@ -21,6 +22,12 @@ Edition = tuple[int, ...]
 
 class Overtaken(Exception):
     """Someone else wrote the file first."""
+
+
+@lru_cache(maxsize=128)
+def under(folder: Path, path: str) -> Path:
+    """`folder / path`, for those that each turn asks for: making one costs more than its stat."""
+    return folder / path
 
 
 def read(file: Path, follow: bool = False) -> bytes | None:

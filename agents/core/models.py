@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -30,7 +30,7 @@ class Usage:
 
     def dumps(self) -> str:
         """The form in which a turn stores it."""
-        return json.dumps(astuple(self))
+        return json.dumps([*vars(self).values()])
 
     @classmethod
     def loads(cls, text: str) -> "Usage":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from retinue.agents.base import disk
 from retinue.agents.history import safety
 from retinue.agents.history.database import Db
 from retinue.agents.history.safety import OwnWords
@@ -45,7 +46,7 @@ class Piece:
 
 def flag(folder: Path) -> Path:
     """A file that is there while an agent has work owed, so that no database is opened to ask."""
-    return folder / "sessions" / "to-learn"
+    return disk.under(folder, "sessions/to-learn")
 
 
 def raise_flag(folder: Path) -> None:

@@ -125,7 +125,7 @@ class Home:
         """An agent's folder. `main` is made on first use."""
         name = self.settings.load().default_agent if name is None else name
         if self._is_agent(name):
-            return self.agents / name
+            return disk.under(self.agents, name)
         if name == "main":
             return self.create(name)
         raise names.unknown("agent", name, {*self.names(), "main"})
@@ -187,7 +187,7 @@ class Home:
         return to
 
     def _is_agent(self, name: str) -> bool:
-        return names.is_name(name) and (self.agents / name).is_dir()
+        return names.is_name(name) and disk.under(self.agents, name).is_dir()
 
 
 def lay_out(folder: Path) -> None:

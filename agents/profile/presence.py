@@ -27,7 +27,7 @@ def among_others(folder: Path, database: Path) -> Iterator[int]:
         if os.fstat(lock).st_size and not (database.exists() and database.stat().st_size):
             log.warning("%s", _loss(database), extra={"agent": folder.name})
             disk.make_folder(database.parent)
-            _untold(database).touch(0o600)
+            Path(_untold(database)).touch(0o600)
         yield lock
 
 
@@ -39,7 +39,7 @@ def note_database(lock: int) -> None:
 def news_of_loss(database: Path) -> list[str]:
     """A warning if the database was found missing, the first time that this is asked."""
     with suppress(FileNotFoundError):
-        _untold(database).unlink()
+        os.unlink(_untold(database))
         return [_loss(database)]
     return []
 
@@ -80,8 +80,8 @@ def _locked(folder: Path, kind: int, busy: str) -> Iterator[int]:
         os.close(lock)
 
 
-def _untold(database: Path) -> Path:
-    return Path(f"{database}-lost")
+def _untold(database: Path) -> str:
+    return f"{database}-lost"
 
 
 def _loss(database: Path) -> str:

@@ -136,7 +136,7 @@ def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> So
             sources.memory[path] = ""
             sources.warnings.append(f"{path} was not loaded: {error}")
         account_for(path, sources.memory[path], intact=True)
-    sources.skills, problems = discover(profile.folder / "skills")
+    sources.skills, problems = discover(disk.under(profile.folder, "skills"))
     sources.warnings += problems
     return sources
 

@@ -8,7 +8,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -45,18 +44,18 @@ class Targets:
 
     def file(self, path: str) -> Path:
         if path == SHARED:
-            return self._home / SHARED
+            return disk.under(self._home, SHARED)
         area, *folders, name = path.split("/")
         if {area, *folders, name} & {"", ".", ".."}:
             raise RetinueError("refused", f"{path} is not one of this agent's files.")
         for depth in range(1, len(folders) + 1):
             if (location := self._folder.joinpath(area, *folders[:depth])).is_symlink():
                 raise disk.link_refused(location)
-        return _join(self._folder, path)
+        return disk.under(self._folder, path)
 
     def identity_paths(self) -> dict[str, str]:
         """Each identity file's path, in the letter case that it has on disk."""
-        present = disk.listing(self._folder / "identity")
+        present = disk.listing(disk.under(self._folder, "identity"))
         return {name: f"identity/{_as_spelled(name, present)}" for name in IDENTITY_FILES}
 
     def identity(self, name: str) -> str:
@@ -138,12 +137,6 @@ class Targets:
 def _as_letter(character: str) -> str:
     """To `re`, the vowel signs of Hindi or Thai are no part of a word."""
     return "a" if unicodedata.category(character).startswith("M") else character
-
-
-# Each turn asks for the same few, and making a Path costs more than reading the file.
-@lru_cache(maxsize=128)
-def _join(folder: Path, path: str) -> Path:
-    return folder / path
 
 
 def _as_spelled(name: str, present: list[str]) -> str:

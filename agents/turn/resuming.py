@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from retinue.agents.base import disk
 from retinue.agents.base.sync import sync_folder
 from retinue.agents.core.messages import ToolCall
 from retinue.agents.core.models import Usage
@@ -35,7 +36,7 @@ class Reopened:
 
 def flag(folder: Path) -> Path:
     """A file that is there once an agent has chatted, so that a start opens no other's database."""
-    return folder / "sessions" / "chatted"
+    return disk.under(folder, "sessions/chatted")
 
 
 def promise(folder: Path) -> turns.Resume:

@@ -25,6 +25,8 @@ class RunningTurn:
     stopping: bool = False
     keys: set[str] = field(default_factory=set)  # its own, and those of messages that joined it
     begun: asyncio.Event = field(default_factory=asyncio.Event)  # it is accepted, or has ended
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    outcome: tuple[str, str] | None = None  # its status, and the kind of error if it failed
 
     @property
     def place(self) -> tuple[str, str]:
@@ -32,7 +34,7 @@ class RunningTurn:
 
     async def answer(self) -> Answer:
         """Wait for its end. It goes on if the waiter is cancelled."""
-        await asyncio.wait([self.task])
+        await self.ended.wait()
         if self.task.cancelled():
             raise RetinueError(
                 "unreachable", "The turn was stopped before it began. Send it again."

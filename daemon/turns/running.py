@@ -62,10 +62,8 @@ class Turns:
         running = RunningTurn(agent, message, [sender] if sender else [], askers)
         running.keys = {message.key} if message.key else set()
         running.task = asyncio.create_task(self._run(running))
-        running.task.add_done_callback(lambda _: running.begun.set())
-        running.task.add_done_callback(lambda _: self.started.remove(running))
+        running.task.add_done_callback(partial(self._clear_up, running, time.monotonic()))
         self.started.add(running)
-        running.task.add_done_callback(lambda _: self._on_use(agent))
         return running
 
     async def steer(self, agent: str, message: NewMessage, sender: Connected) -> RunningTurn:
@@ -141,7 +139,7 @@ class Turns:
             if running.events:
                 self._publish(running, running.events.add(event))
 
-        message, began = running.message, time.monotonic()
+        message = running.message
         if (previous := self.accepted.get(running.place)) and previous.stopping:
             await asyncio.wait([previous.task])
         # A client may watch an agent answer another, but is asked to approve nothing.
@@ -172,30 +170,39 @@ class Turns:
             answer = running.turn.answer
         except Exception as error:
             failure = explain(error)
-            self._end(running, "failed", str(failure), began, failure.kind)
+            self._end(running, "failed", str(failure), failure.kind)
             raise
-        self._end(running, answer.status, answer.text, began)
+        self._end(running, answer.status, answer.text)
         return answer
 
-    def _end(
-        self, running: RunningTurn, status: str, text: str, began: float, cause: str = ""
-    ) -> None:
-        # Until it is accepted, its session is only whatever a client typed.
-        turn = running.turn if running.events else None
-        if turn:
+    def _end(self, running: RunningTurn, status: str, text: str, cause: str = "") -> None:
+        """The last act of a turn's task."""
+        if running.events and (turn := running.turn):
             del self.accepted[running.place]
             ended = envelope(
                 turn.session, turn.id, turn.last_event, "ended", status=status, text=text
             )
             self._publish(running, ended)
-        log.log(
-            logging.WARNING if cause else logging.INFO,
-            "turn %s %s after %.1f s",
-            running.message.turn,
-            f"{status} ({cause})" if cause else status,
-            time.monotonic() - began,
-            extra={"agent": running.agent, "session": turn and turn.session},
-        )
+        running.outcome = status, cause
+        running.ended.set()  # now, so that the answer leaves before `_clear_up` runs
+
+    def _clear_up(self, running: RunningTurn, began: float, _: object) -> None:
+        running.begun.set()
+        running.ended.set()
+        self.started.remove(running)
+        if running.outcome:
+            status, cause = running.outcome
+            # Until it is accepted, its session is only whatever a client typed.
+            session = running.message.session_id if running.events else None
+            log.log(
+                logging.WARNING if cause else logging.INFO,
+                "turn %s %s after %.1f s",
+                running.message.turn,
+                f"{status} ({cause})" if cause else status,
+                time.monotonic() - began,
+                extra={"agent": running.agent, "session": session},
+            )
+        self._on_use(running.agent)
 
     def _with_key(self, agent: str, key: str | None) -> RunningTurn | None:
         turns = (each for each in self.started if each.agent == agent and key in each.keys)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import re
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 import httpx2
@@ -40,6 +41,7 @@ from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError, scrub
 
 LINGER_SECONDS = 2  # for the usage, which may follow a whole reply, and for the stream's end
+_LEEWAY_SECONDS = 0.25  # on a wait, so that its timer need not be set anew for every word
 
 _APIS: dict[ApiName, tuple[str, Callable[[Request, Options], Json], type[Assembler]]] = {
     "anthropic": (messages.PATH, messages.body, MessagesAssembler),
@@ -87,14 +89,15 @@ class Api:
     async def stream(self, path: str, body: bytes, assembler: Assembler, silence: float) -> Reply:
         """One attempt. Reads the raw events, which costs a fraction of the SDK's typed ones."""
         try:
-            response = await self._client.post(path, body, silence if silence < math.inf else None)
             try:
-                await _read(response, assembler, silence)
-            except self._client.broken as error:
+                async with (
+                    asyncio.timeout(silence + _LEEWAY_SECONDS) as waiting,
+                    aclosing(await self._client.post(path, body)) as response,
+                ):
+                    await _read(response, assembler, waiting, silence)
+            except self._client.broken as error:  # of which `TimeoutError` is one
                 if not assembler.complete:
                     raise self._client.failure(error) from None
-            finally:
-                await response.aclose()
             return assembler.finish()
         except CallFailed as failure:
             raise self._without_secrets(failure) from None
@@ -104,27 +107,29 @@ class Api:
         return replace(failure, detail=scrub(detail))
 
 
-async def _read(response: httpx2.Response, assembler: Assembler, silence: float) -> None:
+async def _read(
+    response: httpx2.Response, assembler: Assembler, waiting: asyncio.Timeout, silence: float
+) -> None:
     """Only events break the silence: a gateway sends filler while the model behind it hangs."""
-    limit, now = silence if silence < math.inf else None, asyncio.get_running_loop().time
-    kind = response.headers.get("content-type", "")
+    now = asyncio.get_running_loop().time
+    kind, response.encoding = response.headers.get("content-type", ""), "utf-8"
     if "json" in kind or "html" in kind:  # an error, or a whole reply, under the status 200
-        async with asyncio.timeout(limit):
-            await response.aread()
+        await response.aread()
         if isinstance(whole := content_of(response), dict | list):
             assembler.feed(response.text)
         if assembler.complete:
             return
         if not response.text.lstrip().startswith(("data:", "event:", ":")):
             raise CallFailed(f"it answered with no stream, but {whole}", 200)
-    response.headers["content-type"] = "text/event-stream; charset=utf-8"
-    async with asyncio.timeout(limit) as waiting:  # a `TimeoutError` counts as a broken connection
-        async for event in httpx2.EventSource(response, max_event_size=wire.MAX_LINE):
-            if event.data:
-                was_complete = assembler.complete
-                assembler.feed(event.data)
-                if not was_complete and (wait := LINGER_SECONDS if assembler.complete else limit):
-                    waiting.reschedule(now() + wait)
+    response.headers["content-type"] = "text/event-stream"
+    async for event in httpx2.EventSource(response, max_event_size=wire.MAX_LINE):
+        if event.data:
+            was_complete = assembler.complete
+            assembler.feed(event.data)
+            if assembler.complete and not was_complete:
+                waiting.reschedule(now() + LINGER_SECONDS)
+            elif not was_complete and (waiting.when() or 0) < now() + silence:
+                waiting.reschedule(now() + silence + _LEEWAY_SECONDS)
 
 
 @dataclass(frozen=True)

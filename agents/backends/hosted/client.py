@@ -18,6 +18,8 @@ CONNECT_SECONDS = 10
 # People take longer than the default five seconds to answer, and a new connection costs time.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=60)
 _OF_THE_BODY = (b"content-type", b"content-length")
+_NO_KEY = "replaced by _sign"
+_TO_CONNECT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
 
 
 class Client:
@@ -39,13 +41,15 @@ class Client:
         self._http: httpx2.AsyncClient = self._sdk.DefaultAsyncHttpxClient(
             event_hooks={"request": [self._sign]}, **options
         )
+        self._http.headers.clear()
         try:
             self.url = httpx2.URL(provider.url)
         except httpx2.InvalidURL as error:
             raise RetinueError("settings", f"{provider.url} is not a URL: {error}") from None
         self._base = provider.url.partition("?")[0]
-        self._client = (self._sdk.AsyncAnthropic if is_anthropic else self._sdk.AsyncOpenAI)(
-            api_key="replaced by _sign",
+        kind = self._sdk.AsyncAnthropic if is_anthropic else self._sdk.AsyncOpenAI
+        self._client = _without_headers(kind)(
+            api_key=_NO_KEY,
             base_url=self._base,
             default_query=dict(self.url.params),
             max_retries=0,
@@ -55,7 +59,7 @@ class Client:
         headers = {
             "host": self.url.netloc.decode(),
             "accept": "application/json",
-            "user-agent": f"Retinue ({type(self._client).__name__} {self._sdk.__version__})",
+            "user-agent": f"Retinue ({kind.__name__} {self._sdk.__version__})",
             **({"anthropic-version": "2023-06-01"} if is_anthropic else {}),
             **dict(provider.headers),
         }
@@ -66,21 +70,19 @@ class Client:
     async def close(self) -> None:
         await self._client.close()
 
-    async def post(self, path: str, body: bytes, silence: float | None) -> httpx2.Response:
-        """A response whose body has yet to be read. The caller closes it."""
+    async def post(self, path: str, body: bytes) -> httpx2.Response:
+        """A response whose body has yet to be read. The caller limits the wait, and closes it."""
         try:
             stream = await self._client.post(
                 self._base + path,
                 content=body,  # given a dictionary, the SDK would copy the whole conversation
                 cast_to=object,
-                options={"timeout": httpx2.Timeout(silence, connect=CONNECT_SECONDS)},
+                options={"timeout": _TO_CONNECT},
                 stream=True,
                 stream_cls=self._sdk.AsyncStream[object],
             )
         except self._sdk.APIStatusError as error:
             raise _refusal(error.response) from None
-        except self.broken as error:
-            raise self.failure(error) from None
         response: httpx2.Response = stream.response
         return response
 
@@ -123,6 +125,12 @@ class Client:
             raise CallFailed(f"it redirects to {where}, which was not named and gets nothing", 307)
         kept = [pair for pair in request.headers.raw if pair[0].lower() in _OF_THE_BODY]
         request.headers = httpx2.Headers(self._headers + kept)
+
+
+def _without_headers(client: type) -> Any:
+    """A client class that does not build headers for each call, only for `_sign` to drop them."""
+    needed = {"Content-Type": "application/json", "Authorization": _NO_KEY}
+    return type(client.__name__, (client,), {"default_headers": needed})
 
 
 def load_sockets() -> None:

@@ -19,6 +19,7 @@ from retinue.agents.policy.scope import Scope
 from retinue.agents.tools import toolbox
 from retinue.agents.tools.tool import Tool
 from retinue.agents.turn import accept, context, documents, resuming, takeback
+from retinue.agents.turn.first_commit import FirstCommit
 from retinue.agents.turn.message import Answer, NewMessage, answer_of
 from retinue.agents.turn.request import OpenSession
 from retinue.agents.turn.session import StoredConversation
@@ -49,6 +50,8 @@ class Turn:
         self.event_numbers = itertools.count(1)
         self.last_event = 0
         self.begun_after = 0  # the last message that none of its events tells of
+        self._commit = FirstCommit(scope.profile.db, scope.emit)
+        scope.emit = self._commit.emit
         self._scope = scope
         self._message = message
         self._approve = approve
@@ -60,7 +63,10 @@ class Turn:
 
     @contextlib.asynccontextmanager
     async def accepted(self) -> AsyncIterator[None]:
-        """Store the message, and hold its session until the turn has ended."""
+        """Store the message, and hold its session until the turn has ended.
+
+        Only the event `Started` says that the message is on the disk.
+        """
         self._message.check()
         with self._scope.profile.claims.hold(self.session):
             try:
@@ -105,7 +111,7 @@ class Turn:
         if message.retry:
             message = await scope.profile.db.run(takeback.again, message, warnings)
         near = await context.meaning_of(scope, message)
-        await scope.profile.db.run(store)
+        await self._commit.begin(store)
         self._open.sources.warnings += warnings
         self._said = [message.text] * message.is_from_owner
 
@@ -126,6 +132,7 @@ class Turn:
         self._conversation = StoredConversation(scope, session, model, draft, tools.specs)
         steer = partial(self.steering.join, permissions, self._conversation.add_queued)
         loop = Loop(model, self._conversation, tools, draft.hear, side_by_side, steer)
+        await self._commit.synced()
         with self._conversation.saving_drafts():
             return await loop.run(scope.settings.limits.steps, self._unanswered)
 
@@ -146,6 +153,8 @@ class Turn:
                 stored = turns.get(db, self.id)
             return answer_of(db, self._scope.profile, stored) if stored else None
 
+        with contextlib.suppress(Exception):  # then no turn is stored, as `end` will find
+            await self._commit.synced()
         await self.steering.close()
         self.answer = await self._scope.profile.db.run(end)
         return self.answer

@@ -11,7 +11,7 @@ from functools import partial
 
 from retinue.agents.agent import Agent
 from retinue.agents.base import installation
-from retinue.agents.core.messages import Event
+from retinue.agents.core.messages import Event, Started
 from retinue.agents.policy.permissions import ApprovalRequest, Decision
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.scope import Scope
@@ -136,6 +136,10 @@ class Turns:
 
     async def _run(self, running: RunningTurn) -> Answer:
         def emit(event: Event) -> None:
+            if isinstance(event, Started):
+                running.events = EventLog(turn.session, turn.id, turn.event_numbers, message.text)
+                self.accepted[running.place] = running
+                running.begun.set()
             if running.events:
                 self._publish(running, running.events.add(event))
 
@@ -157,11 +161,6 @@ class Turns:
                     message, emit, ask_peer=self._peers.ask, askers=running.askers
                 )
                 async with turn.accepted():
-                    running.events = EventLog(
-                        turn.session, turn.id, turn.event_numbers, message.text
-                    )
-                    self.accepted[running.place] = running
-                    running.begun.set()
                     with installation.advising_restart():
                         answer = await turn.run()
         except asyncio.CancelledError:

@@ -75,24 +75,15 @@ class Budget:
 
         It must fit the caps of all `payers`: the agent that makes it, then any that it answers.
         """
-        notice = Progress("Waiting to see whether the caps have room for this call")
-        slow = asyncio.get_running_loop().call_later(1, listener, notice)
-        try:
-            async with contextlib.AsyncExitStack() as queues:
-                # In one order, or two agents that ask each other could each hold the other's.
-                for name in (agents := sorted(payer.name for payer in payers)):
-                    await queues.enter_async_context(self._queues.setdefault(name, asyncio.Lock()))
-                settings, *_ = [await self._wait_for_room(p, model, listener) for p in payers]
-                if settings.caps.all_agents.any:
-                    async with self._queue_of_all:
-                        await self._wait_for_room(None, model, listener)
-                else:
-                    self.ledger.lapse()
-                # Nothing is awaited from the last check to here, so the next in line sees it.
-                call = _UnderWay(agents, model, request, settings.model.max_tokens)
-                self._under_way[ended := asyncio.Future[None]()] = call
-        finally:
-            slow.cancel()
+        settings, *others = (payer.settings.load() for payer in payers)
+        if any(each.caps.any or each.caps.all_agents.any for each in (settings, *others)):
+            settings = await self._wait_in_line(payers, model, listener)
+        if not settings.caps.all_agents.any:
+            self.ledger.lapse()
+        # Nothing is awaited from the last check to here, so the next in line sees it.
+        agents = [payer.name for payer in payers]
+        call = _UnderWay(agents, model, request, settings.model.max_tokens)
+        self._under_way[ended := asyncio.Future[None]()] = call
         try:
             yield
         finally:
@@ -104,6 +95,23 @@ class Budget:
         if not (settings := self._home.settings.load()).caps.all_agents.any:
             return []
         return await self.ledger.gather(spending.month(self._clock.now(), settings)[0])
+
+    async def _wait_in_line(
+        self, payers: Sequence[Profile], model: ModelInfo, listener: Listener
+    ) -> Settings:
+        """Until every cap has room. Returns the first payer's settings, as they then are."""
+        notice = Progress("Waiting to see whether the caps have room for this call")
+        slow = asyncio.get_running_loop().call_later(1, listener, notice)
+        async with contextlib.AsyncExitStack() as queues:
+            queues.callback(slow.cancel)
+            # In one order, or two agents that ask each other could each hold the other's.
+            for name in sorted(payer.name for payer in payers):
+                await queues.enter_async_context(self._queues.setdefault(name, asyncio.Lock()))
+            settings, *_ = [await self._wait_for_room(p, model, listener) for p in payers]
+            if settings.caps.all_agents.any:
+                async with self._queue_of_all:
+                    await self._wait_for_room(None, model, listener)
+            return settings
 
     async def _wait_for_room(
         self, profile: Profile | None, model: ModelInfo, listener: Listener

@@ -109,8 +109,8 @@ def newest(memory: str, limit: int) -> str:
 
 
 def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> Sources:
-    sources = Sources(settings)
-    files, sources.warnings = profile.identity.load(db, settings.identity.files, role)
+    files, warnings = profile.identity.load(db, settings.identity.files, role)
+    sources = Sources(settings, warnings=list(warnings))
     limit = settings.limits.file_chars
 
     def account_for(path: str, text: str, intact: bool) -> None:

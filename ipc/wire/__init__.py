@@ -121,7 +121,7 @@ def _refuse_constant(name: str) -> None:
 
 # `loads` and `dumps` make one of these at each call that has options.
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def decode(line: bytes) -> Any:

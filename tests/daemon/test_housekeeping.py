@@ -33,7 +33,7 @@ async def test_a_new_home_prunes_after_use_and_an_older_one_does_not(
         async with daemon.profiles.open("main") as profile:
             query = "INSERT INTO audit VALUES (NULL, ?, NULL, 'tool', '', '', 'done')"
             await profile.db.run(lambda db: db.executemany(query, rows).rowcount)
-            await daemon.turns.start("main", NewMessage("Hello"), None).answer()
+            await daemon.turns.start("main", NewMessage("Hello"), None).task
             await daemon.housekeeping.working
             assert len(await profile.db.run(audit.newest, None, 100)) == left
     finally:

@@ -16,7 +16,7 @@ ON = "memory.learn = true"
 
 async def say(world, text, session=None):
     message = NewMessage(text, session=session)
-    await world.daemon.turns.start("main", message, None).answer()
+    await world.daemon.turns.start("main", message, None).task
     await wait(world, 0)
     return message.session_id
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import sys
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ class Warmup:
         self._runtime = runtime
         self._due: set[str] = set()
         self._working: asyncio.Task[None] | None = None
+        self._has_frozen = False
 
     def wake(self, agents: Iterable[str]) -> None:
         self._due.update(agents)
@@ -46,6 +48,9 @@ class Warmup:
         if not is_chosen and choice.provider == "local":  # `setup` may yet choose another
             return
         await (backend := runtime.backend(choice, settings)).prepare()
+        if not self._has_frozen:  # once, since what is alive now is never collected
+            self._has_frozen = True
+            gc.freeze()  # or each full collection would stop all clients, to search the SDK
         if not is_chosen:  # its first turn records the backend
             await _load("tomlkit")
         if disk.listing(folder / "skills"):

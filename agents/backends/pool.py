@@ -5,7 +5,6 @@ from pathlib import Path
 
 from retinue.agents.backends.anthropic.encoding import wire_request
 from retinue.agents.backends.base import Backend
-from retinue.agents.backends.cli.backend import CliBackend
 from retinue.agents.backends.cli.claude import Claude
 from retinue.agents.backends.cli.dialect import Dialect
 from retinue.agents.backends.cli.opencode import OpenCode
@@ -44,6 +43,8 @@ class Backends:
     def get(self, choice: Choice, settings: Settings, secrets: Mapping[str, str]) -> Backend:
         """A backend, at no cost: connecting, downloading and starting wait for its `model`."""
         if dialect := DIALECTS.get(choice.provider):
+            from retinue.agents.backends.cli.backend import CliBackend  # which few agents use
+
             return CliBackend(dialect, self._supervisor, settings, secrets, choice.model)
         if choice.provider != "local":
             provider = self._provider(choice.provider, settings, secrets)

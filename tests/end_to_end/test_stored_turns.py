@@ -1,10 +1,12 @@
 """What a client can rely on when it loses a turn: keys, numbered events, approvals with ids."""
 
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from tests.support.home import AgentUnderTest, wait_until
+from tests.support.home import AgentUnderTest, sent, wait_until
 from tests.support.standin import Gate, http_error, reply, tool
 
 
@@ -22,6 +24,30 @@ def test_a_repeated_key_runs_nothing_and_gets_the_same_answer_after_a_restart_to
     home.kill()
     assert home.connect("a").chat(key="k") == first
     assert (len(api.requests), agent.text(), len(first["changes"])) == (3, "Tea\n", 1)
+
+
+def test_nothing_is_told_or_sent_of_a_message_whose_commit_fails(agent, api):
+    session = agent.chat()["session"]
+    with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db:
+        db.executescript(
+            "CREATE TABLE trap (id REFERENCES sessions DEFERRABLE INITIALLY DEFERRED);"
+            "CREATE TRIGGER spring AFTER INSERT ON turns BEGIN INSERT INTO trap VALUES (0); END"
+        )
+        agent.events.clear()
+        assert agent.fails("chat/send", text="Lost?", session=session).kind == "storage"
+        assert (agent.events, len(api.requests)) == ([], 1)
+        db.executescript("DROP TRIGGER spring; DROP TABLE trap")
+    agent.chat("Again", session=session)
+    assert "Lost?" not in sent(api.requests[-1])
+
+
+def test_a_turn_whose_model_cannot_be_opened_has_started_before_it_fails(agent):
+    agent.put("agent.toml", 'model.cheap = "openai:gpt-5-mini"')
+    assert agent.fails("chat/send", text="Hello").kind == "auth"
+    assert [(each["type"], each["number"]) for each in agent.events] == [
+        ("started", 1),
+        ("ended", 2),
+    ]
 
 
 def test_a_key_belongs_to_one_agent(new_agent):

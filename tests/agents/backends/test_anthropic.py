@@ -15,6 +15,7 @@ from retinue.agents.settings.models import Choice
 from retinue.agents.settings.schema import Settings
 from retinue.agents.turn.run import side_by_side
 from retinue.ipc.wire import RetinueError
+from tests.support.home import wait_until
 from tests.support.in_memory import Chat, Tools
 from tests.support.standin import (
     Gate,
@@ -164,6 +165,21 @@ async def test_a_broken_stream_is_retried_with_nothing_shown_twice(api, ask, eve
     answer = await ask(silence_seconds=1)
     assert answer.blocks == (Text("One two three"),)
     assert events == [Text("One tw"), Text("o three")]
+
+
+async def test_a_server_that_never_begins_to_answer_is_asked_again(api, ask):
+    api.responder = lambda _: "ok" if api.requests[1:] else wait_until(lambda: api.requests[1:])
+    assert (await ask(silence_seconds=0.2)).blocks == (Text("ok"),)
+    assert len(api.requests) == 2
+
+
+async def test_a_reply_may_take_longer_than_the_silence_that_is_allowed(api, ask):
+    gates = [Gate() for _ in range(8)]
+    api.script(reply(*(part for gate in gates for part in ("word ", gate))))
+    for number, gate in enumerate(gates, 1):
+        asyncio.get_running_loop().call_later(number / 4, gate.open)
+    assert (await ask(silence_seconds=1)).blocks == (Text("word " * 8),)
+    assert len(api.requests) == 1
 
 
 async def test_a_retry_in_other_words_is_announced(api, ask, events):

@@ -1,11 +1,12 @@
 """The transaction that begins a turn.
 
 Its model and tools are made ready while the disk syncs. Until that is done, nobody is told of the
-turn, and nothing is sent or run.
+turn, no message goes to a model, and no tool runs.
 """
 
 import asyncio
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 
 from retinue.agents.core.messages import Emit, Event
 from retinue.agents.history.database import Database, Db
@@ -25,8 +26,10 @@ class FirstCommit:
         else:
             self._held.append(event)
 
-    async def begin(self, write: Callable[[Db], None]) -> None:
-        """Return once `write` has run, with its commit under way."""
+    async def begin(
+        self, write: Callable[[Db], None], opening: Callable[[], Iterable[Event]]
+    ) -> None:
+        """Return once `write` has run. If its commit holds, `opening` gives the first events."""
         loop, written = asyncio.get_running_loop(), asyncio.Event()
         held = self._held = []
 
@@ -40,7 +43,7 @@ class FirstCommit:
             finally:
                 written.set()
             self._held = None
-            for event in held:
+            for event in itertools.chain(opening(), held):
                 self._emit(event)
 
         self._committing = asyncio.create_task(commit())

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
 from retinue.agents.base import disk
 from retinue.agents.core.draft import Draft
 from retinue.agents.core.loop import Jobs, Loop
-from retinue.agents.core.messages import Notice, Recalled, Started, StopReason, ToolCall
+from retinue.agents.core.messages import Event, Notice, Recalled, Started, StopReason, ToolCall
 from retinue.agents.core.models import Model
 from retinue.agents.history import recalled, snapshots, turns
 from retinue.agents.history.database import Db
@@ -71,27 +71,19 @@ class Turn:
         with self._scope.profile.claims.hold(self.session):
             try:
                 await (self._reopen() if self._message.is_resumed else self._accept())
-                self.begun_after = max(self._open.messages, default=0)
                 yield
             except asyncio.CancelledError:
                 await self._end(self.cancel_as)
                 raise
             except Exception as error:
-                failure = explain(error)
                 with contextlib.suppress(RetinueError):  # the next turn ties it up instead
-                    await self._end("failed", error_kind=failure.kind, error=str(failure))
+                    await self._fail(explain(error))
                 raise
 
     async def run(self) -> Answer:
         """Go on from what is stored, until the model is done."""
         scope, session = self._scope, self._open
         scope.seen = dict(session.sources.whole)
-        scope.emit(Started(self.session))
-        if passages := recalled.passages_in(session.latest.blocks):
-            scope.emit(Recalled(passages))
-        news = [] if scope.background else scope.profile.news()
-        for warning in (*news, *scope.profile.settings.problems, *session.sources.warnings):
-            scope.emit(Notice(warning))
         tier = self._message.tier or scope.settings.model.tier
         async with scope.model(tier, resumable=True) as model:
             stop = await self._converse(session, model)
@@ -104,6 +96,7 @@ class Turn:
     async def _accept(self) -> None:
         def store(db: Db) -> None:
             self._open, after = accept.store(db, scope, message, near)
+            self._open.sources.warnings += warnings
             self.event_numbers = itertools.count(after + 1)
 
         scope, warnings = self._scope, list[str]()
@@ -111,18 +104,26 @@ class Turn:
         if message.retry:
             message = await scope.profile.db.run(takeback.again, message, warnings)
         near = await context.meaning_of(scope, message)
-        await self._commit.begin(store)
-        self._open.sources.warnings += warnings
+        await self._commit.begin(store, self._opening)
         self._said = [message.text] * message.is_from_owner
 
     async def _reopen(self) -> None:
         def reopen(db: Db) -> None:
             found = resuming.reopen(db, self._scope)
             self._open, self._said, self._unanswered = found.session, found.said, found.unanswered
+            self._open.sources.warnings.append(_RESUMED)
             self.event_numbers = itertools.count(found.after + 1)
 
-        await self._scope.profile.db.run(reopen)
-        self._open.sources.warnings.append(_RESUMED)
+        await self._commit.begin(reopen, self._opening)
+
+    def _opening(self) -> Iterator[Event]:
+        profile, session = self._scope.profile, self._open
+        self.begun_after = max(session.messages, default=0)
+        yield Started(self.session)
+        if passages := recalled.passages_in(session.latest.blocks):
+            yield Recalled(passages)
+        news = [] if self._scope.background else profile.news()
+        yield from map(Notice, (*news, *profile.settings.problems, *session.sources.warnings))
 
     async def _converse(self, session: OpenSession, model: Model) -> StopReason:
         scope, info, draft = self._scope, model.info, Draft(self._scope.emit)
@@ -135,6 +136,13 @@ class Turn:
         await self._commit.synced()
         with self._conversation.saving_drafts():
             return await loop.run(scope.settings.limits.steps, self._unanswered)
+
+    async def _fail(self, failure: RetinueError) -> None:
+        end = partial(self._end, "failed", error_kind=failure.kind, error=str(failure))
+        try:
+            await end()
+        except asyncio.CancelledError:  # too late: the first way that it ends, stands
+            await end()
 
     async def _end(self, status: turns.Status, **columns: object) -> Answer | None:
         """Store how it ended. There is no answer if it was never accepted."""

@@ -1,11 +1,16 @@
 """What a client can rely on when it loses a turn: keys, numbered events, approvals with ids."""
 
+import asyncio
 import signal
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from retinue.agents import Agent, Started, open_profile
+from retinue.agents.history import turns
+from retinue.agents.turn.message import NewMessage
+from retinue.ipc.wire import RetinueError
 from tests.support.home import AgentUnderTest, sent, wait_until
 from tests.support.standin import Gate, http_error, reply, tool
 
@@ -28,6 +33,7 @@ def test_a_repeated_key_runs_nothing_and_gets_the_same_answer_after_a_restart_to
 
 def test_nothing_is_told_or_sent_of_a_message_whose_commit_fails(agent, api):
     session = agent.chat()["session"]
+    agent.put("sessions/history.db-lost", "")
     with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db:
         db.executescript(
             "CREATE TABLE trap (id REFERENCES sessions DEFERRABLE INITIALLY DEFERRED);"
@@ -39,6 +45,7 @@ def test_nothing_is_told_or_sent_of_a_message_whose_commit_fails(agent, api):
         db.executescript("DROP TRIGGER spring; DROP TABLE trap")
     agent.chat("Again", session=session)
     assert "Lost?" not in sent(api.requests[-1])
+    assert "was missing or empty" in agent.texts("warning")[0]
 
 
 def test_a_turn_whose_model_cannot_be_opened_has_started_before_it_fails(agent):
@@ -48,6 +55,38 @@ def test_a_turn_whose_model_cannot_be_opened_has_started_before_it_fails(agent):
         ("started", 1),
         ("ended", 2),
     ]
+
+
+@pytest.mark.parametrize("steps", range(8))
+@pytest.mark.parametrize("model", ["claude-haiku-5-5", "openai:gpt-5-mini"], ids=["works", "fails"])
+async def test_a_stored_turn_starts_and_ends_wherever_a_cancel_lands(agents, api, model, steps):
+    events = []
+    async with open_profile(agents / "a") as profile, Agent(profile) as agent:
+        (profile.folder / "agent.toml").write_text(f'model.cheap = "{model}"')
+        turn = agent.turn(NewMessage("Hello"), events.append)
+
+        async def take():
+            async with turn.accepted():
+                await turn.run()
+
+        taking = asyncio.create_task(take())
+        for step in range(steps):  # of the event loop; now and then the database catches up
+            await (profile.db.run(lambda _: None) if step % 3 == 2 else asyncio.sleep(0))
+        taking.cancel()
+        await asyncio.gather(taking, return_exceptions=True)
+        stored = await profile.db.run(turns.get, turn.id)
+    assert bool(stored) == (Started(turn.session) in events) == bool(turn.answer) == (steps > 0)
+    assert not (stored and stored.is_open)
+
+
+def test_a_failing_turn_that_is_cancelled_too_ends_for_its_clients(agent):
+    agent.put("agent.toml", 'model.cheap = "openai:gpt-5-mini"')
+    call = agent.send("chat/send", text="Hello")
+    agent.call("chat/cancel", turn=(started := agent.event("started"))["turn"])
+    with pytest.raises(RetinueError, match="OPENAI_API_KEY"):
+        agent.result(call)
+    assert agent.event("ended")["status"] == "failed"
+    assert agent.call("session/watch", session=started["session"])["turn"] is None
 
 
 def test_a_key_belongs_to_one_agent(new_agent):

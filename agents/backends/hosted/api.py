@@ -112,6 +112,12 @@ async def _read(
 ) -> None:
     """Only events break the silence: a gateway sends filler while the model behind it hangs."""
     now = asyncio.get_running_loop().time
+
+    def wait_anew() -> None:
+        if (waiting.when() or 0) < now() + silence:
+            waiting.reschedule(now() + silence + _LEEWAY_SECONDS)
+
+    wait_anew()
     kind, response.encoding = response.headers.get("content-type", ""), "utf-8"
     if "json" in kind or "html" in kind:  # an error, or a whole reply, under the status 200
         await response.aread()
@@ -126,10 +132,10 @@ async def _read(
         if event.data:
             was_complete = assembler.complete
             assembler.feed(event.data)
-            if assembler.complete and not was_complete:
+            if not assembler.complete:
+                wait_anew()
+            elif not was_complete:
                 waiting.reschedule(now() + LINGER_SECONDS)
-            elif not was_complete and (waiting.when() or 0) < now() + silence:
-                waiting.reschedule(now() + silence + _LEEWAY_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ library only, and no asyncio, because the sandboxed sub-agent runs this too.
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from typing import Protocol
@@ -28,6 +28,11 @@ from retinue.agents.core.models import Listener, Model, Rejected, Reply, Request
 from retinue.ipc.wire import RetinueError
 
 MAX_REPEATS = 5
+_REPEATED = (
+    "\n\n<runtime>You have made this very call before, with this very result. Unless you are "
+    "waiting for something to change, do not make it again. Call another tool, or change the "
+    "arguments, or tell your owner what you found and what you could not do.</runtime>"
+)
 
 Jobs = Sequence[Callable[[], Coroutine[None, None, None]]]
 
@@ -128,13 +133,19 @@ class Loop:
             result = ToolResult(call.id, output, bool(invalid))
         except RetinueError as error:
             result = ToolResult(call.id, str(error), is_error=True)
+        if self._count(call, result) > 1:
+            result = replace(result, text=result.text + _REPEATED)
         await self.conversation.add_result(result, *images)
         self.emit(result)
+
+    def _count(self, call: ToolCall, result: ToolResult) -> int:
+        """How often a call has now given this result, with nothing new in between."""
         outcome = call.name, json.dumps(call.input, sort_keys=True), result.text
         if outcome not in self._known:  # something new is progress, so the count begins again
             self._known.add(outcome)
             self._repeats.clear()
         self._repeats[outcome] += 1
+        return self._repeats[outcome]
 
 
 def worth_keeping(blocks: Sequence[Block]) -> tuple[Block, ...]:

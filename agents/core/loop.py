@@ -35,6 +35,7 @@ _REPEATED = (
 )
 
 Jobs = Sequence[Callable[[], Coroutine[None, None, None]]]
+Outcome = tuple[str, str, str]  # a call's tool and arguments, and its result
 
 
 class Conversation(Protocol):
@@ -78,8 +79,8 @@ class Loop:
     gather: Callable[[Jobs], Awaitable[None]] = in_order  # runs the calls that are parallel
     # Between steps, adds what the owner has said meanwhile. It is told if the turn would end here.
     steer: Callable[[bool], Awaitable[bool]] = unsteered
-    _known: set[tuple[str, str, str]] = field(default_factory=set)
-    _repeats: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    _known: set[Outcome] = field(default_factory=set)
+    _repeats: Counter[Outcome] = field(default_factory=Counter)
 
     async def run(self, max_steps: int, unanswered: Sequence[ToolCall] = ()) -> StopReason:
         """`unanswered` are calls of the conversation's last reply, which run first."""
@@ -112,8 +113,9 @@ class Loop:
         return None
 
     async def _answer_all(self, calls: Sequence[ToolCall], invalid: Mapping[str, str]) -> None:
+        read = set(self._repeats)  # the model could not know how a call in the same reply ends
         for parallel, group in groupby(calls, self.tools.is_parallel):
-            jobs = [partial(self._answer, call, invalid.get(call.id)) for call in group]
+            jobs = [partial(self._answer, call, invalid.get(call.id), read) for call in group]
             await (self.gather if parallel else in_order)(jobs)
 
     async def _ask(self) -> Reply:
@@ -123,7 +125,7 @@ class Loop:
             except Rejected as error:
                 await self.conversation.shrink(error)
 
-    async def _answer(self, call: ToolCall, invalid: str | None) -> None:
+    async def _answer(self, call: ToolCall, invalid: str | None, read: set[Outcome]) -> None:
         self.emit(call)
         images: list[Image] = []
         try:
@@ -133,14 +135,14 @@ class Loop:
             result = ToolResult(call.id, output, bool(invalid))
         except RetinueError as error:
             result = ToolResult(call.id, str(error), is_error=True)
-        if self._count(call, result) > 1:
+        outcome = call.name, json.dumps(call.input, sort_keys=True), result.text
+        if self._count(outcome) > 1 and outcome in read:
             result = replace(result, text=result.text + _REPEATED)
         await self.conversation.add_result(result, *images)
         self.emit(result)
 
-    def _count(self, call: ToolCall, result: ToolResult) -> int:
+    def _count(self, outcome: Outcome) -> int:
         """How often a call has now given this result, with nothing new in between."""
-        outcome = call.name, json.dumps(call.input, sort_keys=True), result.text
         if outcome not in self._known:  # something new is progress, so the count begins again
             self._known.add(outcome)
             self._repeats.clear()

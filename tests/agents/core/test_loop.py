@@ -56,6 +56,11 @@ async def test_a_model_that_repeats_itself_is_told_so_before_it_is_stopped():
     assert first == "ok" and second.startswith("ok\n\n<runtime>You have made this very call")
 
 
+async def test_the_same_call_twice_in_one_reply_is_not_called_a_repeat():
+    await (rig := Rig(CHECK * 2, "Done.")).run()
+    assert [result.text for result in rig.of_type(ToolResult)] == ["ok", "ok"]
+
+
 @pytest.mark.parametrize("period", [1, 2, 3])
 async def test_a_circle_of_calls_that_learn_nothing_is_stopped(period):
     rig = Rig(*([("edit", {"line": step % period})] for step in range(40)))

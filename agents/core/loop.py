@@ -7,7 +7,7 @@ library only, and no asyncio, because the sandboxed sub-agent runs this too.
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Protocol
@@ -28,14 +28,8 @@ from retinue.agents.core.models import Listener, Model, Rejected, Reply, Request
 from retinue.ipc.wire import RetinueError
 
 MAX_REPEATS = 5
-_REPEATED = (
-    "\n\n<runtime>You have made this very call before, with this very result. Unless you are "
-    "waiting for something to change, do not make it again. Call another tool, or change the "
-    "arguments, or tell your owner what you found and what you could not do.</runtime>"
-)
 
 Jobs = Sequence[Callable[[], Coroutine[None, None, None]]]
-Outcome = tuple[str, str, str]  # a call's tool and arguments, and its result
 
 
 class Conversation(Protocol):
@@ -79,8 +73,8 @@ class Loop:
     gather: Callable[[Jobs], Awaitable[None]] = in_order  # runs the calls that are parallel
     # Between steps, adds what the owner has said meanwhile. It is told if the turn would end here.
     steer: Callable[[bool], Awaitable[bool]] = unsteered
-    _known: set[Outcome] = field(default_factory=set)
-    _repeats: Counter[Outcome] = field(default_factory=Counter)
+    _known: set[tuple[str, str, str]] = field(default_factory=set)
+    _repeats: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     async def run(self, max_steps: int, unanswered: Sequence[ToolCall] = ()) -> StopReason:
         """`unanswered` are calls of the conversation's last reply, which run first."""
@@ -113,9 +107,8 @@ class Loop:
         return None
 
     async def _answer_all(self, calls: Sequence[ToolCall], invalid: Mapping[str, str]) -> None:
-        read = set(self._repeats)  # the model could not know how a call in the same reply ends
         for parallel, group in groupby(calls, self.tools.is_parallel):
-            jobs = [partial(self._answer, call, invalid.get(call.id), read) for call in group]
+            jobs = [partial(self._answer, call, invalid.get(call.id)) for call in group]
             await (self.gather if parallel else in_order)(jobs)
 
     async def _ask(self) -> Reply:
@@ -125,7 +118,7 @@ class Loop:
             except Rejected as error:
                 await self.conversation.shrink(error)
 
-    async def _answer(self, call: ToolCall, invalid: str | None, read: set[Outcome]) -> None:
+    async def _answer(self, call: ToolCall, invalid: str | None) -> None:
         self.emit(call)
         images: list[Image] = []
         try:
@@ -135,19 +128,13 @@ class Loop:
             result = ToolResult(call.id, output, bool(invalid))
         except RetinueError as error:
             result = ToolResult(call.id, str(error), is_error=True)
-        outcome = call.name, json.dumps(call.input, sort_keys=True), result.text
-        if self._count(outcome) > 1 and outcome in read:
-            result = replace(result, text=result.text + _REPEATED)
         await self.conversation.add_result(result, *images)
         self.emit(result)
-
-    def _count(self, outcome: Outcome) -> int:
-        """How often a call has now given this result, with nothing new in between."""
+        outcome = call.name, json.dumps(call.input, sort_keys=True), result.text
         if outcome not in self._known:  # something new is progress, so the count begins again
             self._known.add(outcome)
             self._repeats.clear()
         self._repeats[outcome] += 1
-        return self._repeats[outcome]
 
 
 def worth_keeping(blocks: Sequence[Block]) -> tuple[Block, ...]:

@@ -45,20 +45,7 @@ async def test_a_second_loop_goes_on_where_the_first_stopped():
 
 async def test_different_edits_each_followed_by_the_same_check_are_no_loop():
     steps = [step for line in range(12) for step in ([("edit", {"line": line})], CHECK)]
-    assert await (rig := Rig(*steps, "Done.")).run() == "end"
-    assert {result.text for result in rig.of_type(ToolResult)} == {"Changed.", "ok"}
-
-
-async def test_a_model_that_repeats_itself_is_told_so_before_it_is_stopped():
-    rig = Rig(CHECK, CHECK, "Nothing there.")
-    assert await rig.run() == "end"
-    first, second = (each.blocks[0].text for each in rig.model.requests[-1].messages[2::2])
-    assert first == "ok" and second.startswith("ok\n\n<runtime>You have made this very call")
-
-
-async def test_the_same_call_twice_in_one_reply_is_not_called_a_repeat():
-    await (rig := Rig(CHECK * 2, "Done.")).run()
-    assert [result.text for result in rig.of_type(ToolResult)] == ["ok", "ok"]
+    assert await Rig(*steps, "Done.").run() == "end"
 
 
 @pytest.mark.parametrize("period", [1, 2, 3])

@@ -46,6 +46,7 @@ class Turn:
         self.id = scope.turn = message.turn
         self.session = scope.session = message.session_id
         self.answer: Answer | None = None  # once it has ended, in whatever way
+        self.failure: RetinueError | None = None
         self.cancel_as: Literal["cancelled", "interrupted"] = "cancelled"
         self.event_numbers = itertools.count(1)
         self.last_event = 0
@@ -138,11 +139,14 @@ class Turn:
             return await loop.run(scope.settings.limits.steps, self._unanswered)
 
     async def _fail(self, failure: RetinueError) -> None:
+        self.failure = failure
         end = partial(self._end, "failed", error_kind=failure.kind, error=str(failure))
         try:
             await end()
-        except asyncio.CancelledError:  # too late: the first way that it ends, stands
-            await end()
+        except asyncio.CancelledError:  # too late for the turn, but not for the task that runs it
+            with contextlib.suppress(RetinueError):
+                await end()
+            raise
 
     async def _end(self, status: turns.Status, **columns: object) -> Answer | None:
         """Store how it ended. There is no answer if it was never accepted."""

@@ -164,6 +164,9 @@ class Turns:
                     with installation.advising_restart():
                         answer = await turn.run()
         except asyncio.CancelledError:
+            if running.turn and (failure := running.turn.failure):  # which came first
+                self._end(running, "failed", str(failure), failure.kind)
+                raise failure from None
             if not (running.turn and running.turn.answer):
                 raise
             answer = running.turn.answer

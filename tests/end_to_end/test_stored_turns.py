@@ -79,6 +79,23 @@ async def test_a_stored_turn_starts_and_ends_wherever_a_cancel_lands(agents, api
     assert not (stored and stored.is_open)
 
 
+async def test_a_caller_is_cancelled_even_while_its_turn_is_failing(agents, api):
+    async with open_profile(agents / "a") as profile, Agent(profile) as agent:
+        (profile.folder / "agent.toml").write_text('model.cheap = "openai:gpt-5-mini"')
+        turn = agent.turn(NewMessage("Hello"), lambda _: None)
+
+        async def take():
+            async with turn.accepted():
+                try:
+                    await turn.run()
+                finally:
+                    taking.cancel()
+
+        await asyncio.wait([taking := asyncio.create_task(take())])
+        stored = await profile.db.run(turns.get, turn.id)
+    assert taking.cancelled() and stored.status == "failed"
+
+
 def test_a_failing_turn_that_is_cancelled_too_ends_for_its_clients(agent):
     agent.put("agent.toml", 'model.cheap = "openai:gpt-5-mini"')
     call = agent.send("chat/send", text="Hello")

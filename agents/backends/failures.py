@@ -7,37 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
-from retinue.agents.core.models import Overflow, Oversized, Rejected, Transient, Unavailable
+from retinue.agents.backends import wordings
+from retinue.agents.core.models import (
+    Garbled,
+    Overflow,
+    Oversized,
+    Rejected,
+    Transient,
+    Unavailable,
+)
 from retinue.ipc.wire import Json, Kind, RetinueError
 
 _MAX_DETAIL = 400
 _YEAR = 365 * 86_400
-# No API has a code for these that its imitators also send, so their wording must tell.
-_OVERFLOW = re.compile(
-    r"(prompt|input|message|conversation)s? (is |are )?too (long|large)|too many (input )?tokens"
-    r"|(exceed|greater than|larger than|longer than).{0,50}(context|model('s)? (token limit|len))"
-    r"|context[_ ](length|window|size).{0,20}exceed|exceed_context_size|no user query found"
-    r"|max(imum)? (allowed )?(context|model|prompt|input) length|input token count.{0,30}exceeds"
-    r"|reduce the length of the (messages|prompt)",
-    re.IGNORECASE,
-)
-_WINDOW = re.compile(
-    r"(?:> |n_ctx\W+|(?:length|size|allowed|limit)(?: is| of(?: only)?)?[ :(]+)(\d[\d,]{3,})",
-    re.IGNORECASE,
-)
-_RATE = re.compile(r"rate.?limit|per (min|day)|\bTPM\b", re.IGNORECASE)
-_UNPAID = re.compile(
-    "credit.balance|reached your .{0,40}usage limits|insufficient[_ ](quota|balance|credits)"
-    "|spend_limit_exceeded|billing_not_active|key limit exceeded|budget has been exceeded",
-    re.IGNORECASE,
-)
-_BAD_KEY = re.compile("invalid_api_key|API_KEY_INVALID|API key not valid|pass a valid API key")
-_NO_MODEL = re.compile("model_not_(found|supported)|model_decommissioned|not a valid model ID")
-_NO_TOOLS = re.compile(
-    r"not support (tools|tool (use|call)|function call)|that support tool use"
-    r"|--enable-auto-tool-choice|requires --jinja"
-)
-_THINKING = re.compile("thinking|reasoning|signature|encrypted|bound to a", re.IGNORECASE)
 # An error inside a stream has a type, but its status was already sent as 200.
 _STATUS_OF = {
     "invalid_request_error": 400,
@@ -94,40 +76,49 @@ class CallFailed(Exception):
         if status is None:
             known = (_STATUS_OF.get(str(each)) or _as_status(each) for each in named)
             status = next(filter(None, known), 500)
-        said = f"{detail} {codes}"
-        if _UNPAID.search(said):  # sent as a 400, 403 or 429, but no retry helps
-            status = 402
-        elif _BAD_KEY.search(said):  # Gemini sends it as a 400
-            status = 401
-        elif status == 400 and _NO_MODEL.search(said):
-            status = 404
+        status = _as_meant(status, cls(detail, codes=codes).said)
         should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
         return cls(detail, status, _wait(headers, fields), codes, should_retry)
 
     @property
     def said(self) -> str:
-        return f"{self.detail[:2000]} {self.codes}"
+        """The server's own words, without what it quotes of the conversation."""
+        quote = wordings.QUOTE.search(self.detail)
+        return f"{self.detail[: quote.end() if quote else None][:2000]} {self.codes}"
 
     @property
     def is_overflow(self) -> bool:
-        if self.status not in (400, 413, 422, 500) or _RATE.search(self.said):
+        if self.status not in (400, 413, 422, 500) or wordings.RATE.search(self.said):
             return False
-        return bool(_OVERFLOW.search(self.said))
+        return bool(wordings.OVERFLOW.search(self.said))
 
     @property
     def window(self) -> int | None:
         """The real window, if this is an overflow that gives it."""
-        sizes = _WINDOW.findall(self.said) if self.is_overflow else []
+        sizes = wordings.WINDOW.findall(self.said) if self.is_overflow else []
         return min((int(size.replace(",", "")) for size in sizes), default=None)
 
     @property
     def blames_thinking(self) -> bool:
         refused = self.status in (400, 404, 422) and not self.is_overflow
-        return refused and bool(_THINKING.search(self.said))
+        return refused and bool(wordings.THINKING.search(self.said))
 
     @property
     def lacks_tools(self) -> bool:
-        return bool(_NO_TOOLS.search(self.said))
+        return bool(wordings.NO_TOOLS.search(self.said))
+
+    @property
+    def lacks_memory(self) -> bool:
+        return bool(wordings.NO_MEMORY.search(self.said))
+
+    @property
+    def is_garbled(self) -> bool:
+        return bool(wordings.GARBLED.search(self.said))
+
+    @property
+    def exceeds_allowance(self) -> bool:
+        """Whether this one request has more tokens than the account may use in a minute."""
+        return self.status == 413 and bool(wordings.RATE.search(self.said))
 
     @property
     def is_outage(self) -> bool:
@@ -137,6 +128,8 @@ class CallFailed(Exception):
     def transient(self) -> bool:
         if self.is_overflow or self.lacks_tools or self.status == 402:
             return self.status == 402 and bool(self.retry_after) and "quota" not in self.codes
+        if self.lacks_memory:
+            return False
         return self.is_outage if self.should_retry is None else self.should_retry
 
     @property
@@ -154,6 +147,15 @@ class CallFailed(Exception):
             case _ if self.lacks_tools:
                 kind, what = "model", f"{model} cannot call tools, which an agent needs"
                 remedy = "Choose another model, or turn tool calls on at its server."
+            case _ if self.is_garbled:
+                kind, what = "model", f"{model} wrote a tool call that could not be read"
+                remedy = "Try again, or choose another model."
+            case _ if self.lacks_memory:
+                kind, what = "model", f"{model} does not fit in its server's memory"
+                remedy = "Free some, or choose a smaller model or window."
+            case _ if self.exceeds_allowance:
+                kind, what = "rate_limited", f"{advice.who} does not allow so large a request"
+                remedy = "Lower model.max_tokens, which may count, or start a new session."
             case 401 | 403:
                 kind, what, remedy = "auth", f"{advice.who} refused the key", advice.key
             case 402:
@@ -177,14 +179,28 @@ class CallFailed(Exception):
         return error
 
     def _type(self, kind: Kind) -> type[RetinueError]:
+        if self.is_garbled:
+            return Garbled
         if self.transient:
             return Transient
         if kind == "overflow":
             return Overflow
         if kind == "rejected":
-            return Oversized if self.status == 413 else Rejected
-        passes = (self.is_outage or self.status == 402) and not self.lacks_tools
+            is_too_much = self.status == 413 or wordings.MANY_IMAGES.search(self.said)
+            return Oversized if is_too_much else Rejected
+        passes = (self.is_outage or self.status in (402, 413)) and not self.lacks_tools
         return Unavailable if passes else RetinueError
+
+
+def _as_meant(status: int, said: str) -> int:
+    """The status that most servers would have sent with these words."""
+    if wordings.UNPAID.search(said):  # sent as a 400, 403 or 429, but no retry helps
+        return 402
+    if wordings.BAD_KEY.search(said):  # Gemini sends it as a 400
+        return 401
+    if status == 403 and wordings.MODERATED.search(said):
+        return 400
+    return 404 if status == 400 and wordings.NO_MODEL.search(said) else status
 
 
 def _has_message(outer: Json) -> bool:

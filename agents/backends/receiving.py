@@ -22,13 +22,13 @@ class Assembler(ABC):
     def __init__(self, listener: Listener, origin: str = "", max_tokens: int = 0) -> None:
         self.begun = False
         self.complete = False
+        self.written = 0  # characters
         self.cost: float | None = None  # in dollars, if the server says
         self._listener = listener
         self._origin = origin
         self._max_tokens = max_tokens
         self._usage = Usage()
         self._counted = False  # whether the server has counted the output
-        self._written = 0
         self._invalid: dict[str, str] = {}
 
     @property
@@ -36,7 +36,7 @@ class Assembler(ABC):
         """The tokens so far. Output is reported only at the end, and until then is estimated."""
         if self._counted:
             return self._usage
-        output = max(self._usage.output_tokens, self._written // CHARS_PER_TOKEN)
+        output = max(self._usage.output_tokens, self.written // CHARS_PER_TOKEN)
         return replace(self._usage, output_tokens=output)
 
     def feed(self, data: str) -> None:
@@ -62,7 +62,7 @@ class Assembler(ABC):
     def _reply(self) -> Reply: ...
 
     def _hear(self, piece: Text | Thinking) -> None:
-        self._written += len(piece.text)
+        self.written += len(piece.text)
         if piece.text:
             self._listener(piece)
 

@@ -11,6 +11,7 @@ from retinue.agents.backends.base import Adapter, Charge
 from retinue.agents.backends.receiving import new_call_id
 from retinue.agents.core.messages import Block, Emit, Notice, Progress, ToolCall
 from retinue.agents.core.models import (
+    Garbled,
     Listener,
     Misjudged,
     Model,
@@ -24,6 +25,7 @@ from retinue.agents.core.models import (
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 HASTE = 1.0  # seconds
+MOST_GARBLED = 3  # since each is a whole reply, and paid for
 
 
 class Meter(Protocol):
@@ -84,7 +86,7 @@ class Retrying:
 
     async def respond(self, request: Request, listener: Listener) -> Reply:
         deadline = time.monotonic() + min(self.seconds, HASTE) if self.in_haste else None
-        backoff = FIRST_WAIT
+        backoff, garbled = FIRST_WAIT, 0
         while True:
             try:
                 return await self.model.respond(request, listener)
@@ -96,7 +98,9 @@ class Retrying:
                 # Counted from the first failure, so that a long reply gets its retries too.
                 deadline = deadline or time.monotonic() + self.seconds
                 wait = max(failure.retry_after, backoff * random.uniform(0.5, 1))
-                if not self.info.retried or time.monotonic() + wait > deadline:
+                garbled += isinstance(failure, Garbled)
+                is_late = time.monotonic() + wait > deadline
+                if not self.info.retried or is_late or garbled == MOST_GARBLED:
                     raise
             if wait >= 1:
                 listener(Progress(f"{self.info.name} did not answer; trying again in {wait:.0f} s"))

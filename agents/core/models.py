@@ -123,6 +123,10 @@ class Misjudged(Transient):
     """A refusal that showed what the model is really like. The next call allows for that."""
 
 
+class Garbled(Transient):
+    """A reply with a tool call that its own server could not read."""
+
+
 class Rejected(RetinueError):
     """A request that will never be accepted as it is."""
 
@@ -132,7 +136,7 @@ class Overflow(Rejected):
 
 
 class Oversized(Rejected):
-    """A request with more bytes than the server takes."""
+    """A request with more bytes or images than the server takes."""
 
 
 class StaleThinking(Rejected):

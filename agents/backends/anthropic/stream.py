@@ -84,7 +84,7 @@ class MessagesAssembler(Assembler):
                 self._hear(Thinking(piece))
             case {"partial_json": str(piece)}:
                 begun.pieces.append(piece)
-                self._written += len(piece)
+                self.written += len(piece)
         begun.signature += delta.get("signature") or ""
 
     def _count(self, usage: object) -> None:

@@ -7,16 +7,23 @@ from typing import Literal
 from retinue.agents.backends.chat.tags import TagSplitter
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.backends.receiving import Assembler, find, objects, parse_input, text
-from retinue.agents.core.messages import Block, Text, Thinking
+from retinue.agents.core.messages import Block, Notice, Text, Thinking
 from retinue.agents.core.models import Listener, Reply
 from retinue.ipc.wire import Json
 
 _STOPS: dict[str, Literal["end", "max_tokens", "refusal"]] = {
-    "length": "max_tokens",
-    "model_length": "max_tokens",
-    "content_filter": "refusal",
+    **dict.fromkeys(("stop", "tool_calls", "function_call", "eos", "eos_token"), "end"),
+    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use"), "end"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "max_tokens"),
+    **dict.fromkeys(("content_filter", "refusal"), "refusal"),
 }
-_BROKEN = ("error", "network_error", "insufficient_system_resource", "abort")
+_BROKEN = (
+    "error",
+    "network_error",
+    "insufficient_system_resource",
+    "abort",
+    "function_call_filter",
+)
 _REASONING = ("reasoning_content", "reasoning")  # some servers send the same text under both
 
 
@@ -57,12 +64,19 @@ class ChatAssembler(Assembler):
             # `message`, from a server that answers in one piece though it was asked to stream.
             if isinstance(delta := choice.get("delta") or choice.get("message"), dict):
                 self._extend(delta)
-            if (finish := text(choice, "finish_reason")) in _BROKEN:
-                raise CallFailed(f"the server broke off its reply: {finish}")
-            if finish and not self.complete:
-                self._finish, self.complete = finish, True
+            if (finish := text(choice, "finish_reason")) and not self.complete:
+                self._end(finish)
             if self.complete:
                 self._add(self._tags.rest())
+
+    def _end(self, reason: str) -> None:
+        kind = reason.partition(":")[0].lower()  # Gemini adds its own reason after a colon
+        if kind in _BROKEN:
+            raise CallFailed(f"the server broke off its reply: {reason}")
+        if kind not in _STOPS:
+            unknown = f"The server gave an unknown reason for ending its reply, {reason[:80]!r}."
+            self._listener(Notice(f"{unknown} The reply may not be whole."))
+        self._finish, self.complete = kind, True
 
     def _extend(self, delta: Json) -> None:
         if name := next((name for name in _REASONING if text(delta, name)), None):
@@ -110,7 +124,7 @@ class ChatAssembler(Assembler):
         call.name += "" if name == call.name else name
         call.pieces.append(given if isinstance(given, str) else json.dumps(given))
         call.extra = piece.get("extra_content") or call.extra
-        self._written += len(call.pieces[-1])
+        self.written += len(call.pieces[-1])
 
     def _reply(self) -> Reply:
         refusal = "".join(self._refusal)

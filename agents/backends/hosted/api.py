@@ -35,6 +35,7 @@ from retinue.agents.core.models import (
     Request,
     Restart,
     StaleThinking,
+    Transient,
 )
 from retinue.agents.settings.models import ApiName, ModelSettings
 from retinue.ipc import wire
@@ -42,6 +43,7 @@ from retinue.ipc.wire import Json, RetinueError, scrub
 
 LINGER_SECONDS = 2  # for the usage, which may follow a whole reply, and for the stream's end
 _LEEWAY_SECONDS = 0.25  # on a wait, so that its timer need not be set anew for every word
+_HEARTBEATS = 4  # times the silence; they are all that comes of a model that thinks unseen
 
 _APIS: dict[ApiName, tuple[str, Callable[[Request, Options], Json], type[Assembler]]] = {
     "anthropic": (messages.PATH, messages.body, MessagesAssembler),
@@ -110,12 +112,15 @@ class Api:
 async def _read(
     response: httpx2.Response, assembler: Assembler, waiting: asyncio.Timeout, silence: float
 ) -> None:
-    """Only events break the silence: a gateway sends filler while the model behind it hangs."""
+    """A gateway sends filler while the model behind it hangs. So comments do not break the
+    silence, and events that add nothing to the reply do so only for a while."""
     now = asyncio.get_running_loop().time
+    written, written_at = 0, now()
 
     def wait_anew() -> None:
-        if (waiting.when() or 0) < now() + silence:
-            waiting.reschedule(now() + silence + _LEEWAY_SECONDS)
+        until = min(now() + silence, written_at + silence * _HEARTBEATS)
+        if (waiting.when() or 0) < until:
+            waiting.reschedule(until + _LEEWAY_SECONDS)
 
     wait_anew()
     kind, response.encoding = response.headers.get("content-type", ""), "utf-8"
@@ -132,6 +137,8 @@ async def _read(
         if event.data:
             was_complete = assembler.complete
             assembler.feed(event.data)
+            if assembler.written > written:
+                written, written_at = assembler.written, now()
             if not assembler.complete:
                 wait_anew()
             elif not was_complete:
@@ -160,7 +167,7 @@ class ApiModel:
             raise Rejected("rejected", f"{info.name} cannot see images. {advice}")
         path, encode, assemble = _APIS[self.api.provider.api]
         quirks = self.facts.quirks
-        longest = min(settings.max_tokens, able.max_tokens or settings.max_tokens)
+        longest = self.facts.longest_reply(settings.max_tokens)
         if able.self_hosted or self.api.provider.api != "anthropic":
             longest = sizes.room_to_reply(request, info, able, longest)
         options = Options(
@@ -190,7 +197,12 @@ class ApiModel:
         if at_fault := re.search(r"\btools[.\[](\d{1,4})", failure.detail):
             for tool in request.tools[int(at_fault[1]) :][:1]:
                 failure = replace(failure, detail=f"the tool {tool.name}: {failure.detail}")
+        if failure.is_overflow and sizes.is_crowded_out(failure, request, options.abilities):
+            advice = "Try again, or start it with a larger window or fewer slots."
+            return Transient("model", f"The server of {name} is full ({failure.summary}). {advice}")
         error = failure.explain(name, replace(provider.advice, enlarge=options.abilities.enlarge))
+        if self.facts.learn_longest_reply(failure, options.max_tokens):
+            return Misjudged("model", str(error))
         if lesson := self.facts.learn(failure, provider.api, frozenset(options.quirks)):
             if lesson.notice:
                 listener(Notice(f"{name} {lesson.notice}."))

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from retinue.agents.backends import wordings
 from retinue.agents.backends.abilities import Abilities, Quirk
 from retinue.agents.backends.failures import CallFailed
 from retinue.agents.settings.models import ApiName
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from retinue.agents.backends.hosted.catalog import Catalog
 
 FRESH_SECONDS = 60  # for a server that its owner may restart with another window
+_COUNT = re.compile(r"(?<![\w.-])[1-9]\d{3,5}(?![\w-])")  # and no part of a name or an id
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,7 @@ _LESSONS = (
         _ALL,
     ),
     Lesson("completion_tokens", r"use 'max_completion_tokens'"),
-    Lesson(
-        "no_limit",
-        r"max_(completion_|output_)?tokens.{0,60}(too large|at most|valid range|less than|<=)",
-        ("openai-chat", "openai-responses"),
-    ),
+    Lesson("no_limit", wordings.LONG_REPLY.pattern, ("openai-chat", "openai-responses")),
     Lesson("no_stream_options", "stream_options"),
     Lesson(
         "thinks_or_calls",
@@ -71,12 +69,16 @@ class Facts:
         self._catalog = catalog
         self._model = model
         self._overflowed_at: int | None = None
+        self._longest_reply: int | None = None
         self._asking: asyncio.Task[None] | None = None
         self._fresh_until = 0.0
 
     @property
     def window(self) -> int | None:
         return min(filter(None, [self.abilities.window, self._overflowed_at]), default=None)
+
+    def longest_reply(self, wanted: int) -> int:
+        return min(filter(None, [wanted, self.abilities.max_tokens, self._longest_reply]))
 
     @property
     def is_stale(self) -> bool:
@@ -91,6 +93,15 @@ class Facts:
     def close(self) -> None:
         if self._asking:
             self._asking.cancel()
+
+    def learn_longest_reply(self, failure: CallFailed, asked: int) -> bool:
+        """Take in a failure. True if it names a shorter reply than `asked` as the limit."""
+        refused = failure.status in (400, 422) and not failure.is_overflow
+        if not (refused and wordings.LONG_REPLY.search(failure.said)):
+            return False
+        limits = [count for count in map(int, _COUNT.findall(failure.said)) if count < asked]
+        self._longest_reply = max(limits, default=self._longest_reply)
+        return bool(limits)
 
     def learn(self, failure: CallFailed, api: ApiName, used: frozenset[Quirk]) -> Lesson | None:
         """Take in a failure. Gives a lesson if a call that was made with `used` can do better."""
@@ -116,7 +127,7 @@ class Facts:
             return
         if found != self.abilities:  # it may be another model under the same name
             self.abilities, self.quirks = found, catalog.provider.quirks
-            self.warned = False
+            self.warned, self._longest_reply = False, None
         if found.window:  # a router's overflow may have been that of one of its many servers
             self._overflowed_at = None
         # A server that cuts prompts in silence, or has yet to load the model, is always asked.

@@ -4,6 +4,7 @@ import json
 import re
 
 from retinue.agents.backends.abilities import Abilities
+from retinue.agents.backends.failures import CallFailed
 from retinue.agents.core.compaction import IMAGE_TOKENS
 from retinue.agents.core.messages import Image, ToolCall
 from retinue.agents.core.models import ModelInfo, Overflow, Request, Usage
@@ -48,6 +49,13 @@ def was_cut(used: Usage, able: Abilities) -> bool:
     """Where the estimate was too low, a prompt that fills the window was cut to fit it."""
     read = used.total - used.output_tokens
     return able.truncates and able.window is not None and read >= able.window - 1
+
+
+def is_crowded_out(overflow: CallFailed, request: Request, able: Abilities) -> bool:
+    """Whether other calls filled the window: llama.cpp's slots share one, and all fail with it."""
+    if overflow.status != 500 or overflow.window or not (able.self_hosted and able.window):
+        return False
+    return tokens_in(request) < able.window // 2
 
 
 def overflow(model: ModelInfo, able: Abilities) -> Overflow:

@@ -30,7 +30,7 @@ class ResponsesAssembler(Assembler):
             }:
                 self._hear(Thinking(piece))
             case {"type": "response.function_call_arguments.delta", "delta": str(piece)}:
-                self._written += len(piece)
+                self.written += len(piece)
             case {"type": "response.output_item.done", "item": dict(item)}:
                 self._add(item)
             case {"type": "response.completed" | "response.incomplete" | "response.failed"}:

@@ -92,7 +92,7 @@ async def test_a_window_that_only_an_overflow_shows_is_kept(api, owner):
             False,
         ),
         (
-            "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+            "max_tokens is too large for this model",
             lambda body: "max_tokens" not in body,
             False,
         ),

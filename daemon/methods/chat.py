@@ -10,13 +10,20 @@ from retinue.agents.worker.outgoing import PART_BYTES
 from retinue.daemon.app import Call
 from retinue.daemon.methods.registry import serves
 from retinue.ipc.protocol import chat as api
-from retinue.ipc.protocol.base import Done, Params
+from retinue.ipc.protocol.base import Done
 from retinue.ipc.wire import RetinueError
 
 
 @serves(api.SEND)
 async def send(call: Call, params: api.Send) -> api.Answer:
     require_confirmation(params.tier, params.confirm)
+    agent = call.daemon.home.find(params.agent).name
+    async with call.daemon.turns.arriving.of(agent, params.session):
+        message = await _message(call, params)
+    return await _answer(call, agent, message, params.steer)
+
+
+async def _message(call: Call, params: api.Send) -> NewMessage:
     attachments = [
         Attachment(given.name, given.text)
         if isinstance(given, api.TextAttachment)
@@ -38,7 +45,7 @@ async def send(call: Call, params: api.Send) -> api.Answer:
     if params.private:
         async with call.profile(params) as profile:
             call.daemon.turns.private.keep(profile, message.session_id, call.client)
-    return await _answer(call, params, message, params.steer)
+    return message
 
 
 async def _session(call: Call, params: api.Send) -> str | None:
@@ -65,13 +72,11 @@ async def retry(call: Call, params: api.Retry) -> api.Answer:
         retry=True,
         resumable=True,
     )
-    return await _answer(call, params, message)
+    return await _answer(call, call.daemon.home.find(params.agent).name, message)
 
 
-async def _answer(
-    call: Call, params: Params, message: NewMessage, steer: bool = False
-) -> api.Answer:
-    turns, agent = call.daemon.turns, call.daemon.home.find(params.agent).name
+async def _answer(call: Call, agent: str, message: NewMessage, steer: bool = False) -> api.Answer:
+    turns = call.daemon.turns
     if steer or message.key:
         await call.daemon.resuming.catch_up(agent)
     if steer:

@@ -1,5 +1,8 @@
 """A message that is sent while a turn runs."""
 
+import sqlite3
+from contextlib import closing
+
 from tests.support.home import sent, wait_until
 from tests.support.standin import Gate, http_error, last_text, reply, tool
 
@@ -111,3 +114,36 @@ def test_blaming_the_turn_before_leaves_this_ones_own_messages_in_view(agent, ap
     gate.open()
     agent.result(call)
     assert "Book York" in sent(api.requests[-1]) and "Poison" not in sent(api.requests[-1])
+
+
+def test_none_overtakes_one_that_waits_for_a_turn_of_its_own(agent, api):
+    call, session, gate = begin(agent, api, key="first")
+    later = [
+        agent.send("chat/send", text=text, session=session, steer=True, tier=tier)
+        for text, tier in (("Think", "medium"), ("Of Bath", None))
+    ]
+    back = agent.home.connect(agent.name)
+    back.send("chat/send", text="Book York", session=session, steer=True, key="first")
+    assert back.event("text")["text"] == "Well"  # a repeat is no new message, and waits for none
+    assert agent.fails("chat/send", text="No", session=session).kind == "busy"
+    gate.open()
+    for each in (call, *later):
+        agent.result(each)
+    assert [text for text in said(agent, session) if text != "ok"][2:] == ["Think", "Of Bath"]
+
+
+def test_none_overtakes_a_reply_to_a_notification(agent, api):
+    agent.call("task/add", name="t", every="24h", prompt="Check")
+    agent.call("task/run", name="t")
+    (notification,) = agent.call("inbox/list")["notifications"]
+    session = agent.chat("Hello")["session"]
+    with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db:
+        db.execute("BEGIN IMMEDIATE")  # so that marking it as read takes a while
+        calls = [
+            agent.send("chat/send", text="One", session=session, notification=notification["id"]),
+            agent.send("chat/send", text="Two", session=session, steer=True),
+        ]
+        agent.call("initialize")
+    for each in calls:
+        agent.result(each)
+    assert [text for text in said(agent, session) if text != "ok"] == ["Hello", "One", "Two"]

@@ -73,17 +73,15 @@ class Client:
     async def post(self, path: str, body: bytes) -> httpx2.Response:
         """A response whose body has yet to be read. The caller limits the wait, and closes it."""
         try:
-            stream = await self._client.post(
+            response: httpx2.Response = await self._client.post(
                 self._base + path,
                 content=body,  # given a dictionary, the SDK would copy the whole conversation
-                cast_to=object,
+                cast_to=httpx2.Response,
                 options={"timeout": _TO_CONNECT},
                 stream=True,
-                stream_cls=self._sdk.AsyncStream[object],
             )
         except self._sdk.APIStatusError as error:
             raise _refusal(error.response) from None
-        response: httpx2.Response = stream.response
         return response
 
     async def look_up(self, path: str, body: object = None, seconds: float = 0) -> object:

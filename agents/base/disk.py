@@ -4,20 +4,17 @@ import errno
 import fcntl
 import os
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from retinue.agents.base.editions import rely_on
 from retinue.agents.base.sync import sync_folder
 from retinue.ipc.text import Document, decode
 from retinue.ipc.wire import RetinueError
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
-_CLOCK_GRAIN_NS = 2 * 10**9  # of the coarsest file system
-
-Edition = tuple[int, ...]
 
 
 class Overtaken(Exception):
@@ -32,6 +29,7 @@ def under(folder: Path, path: str) -> Path:
 
 def read(file: Path, follow: bool = False) -> bytes | None:
     """A file's bytes, or None if it is absent. Unless told to follow a link, it refuses one."""
+    rely_on(file)
     try:
         descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
     except (FileNotFoundError, NotADirectoryError):
@@ -60,28 +58,8 @@ def read_text(file: Path, follow: bool = False) -> str:
     return document(read(file, follow), str(file)).text
 
 
-def edition(path: Path) -> Edition | None:
-    """What changes whenever a file does. None if that cannot be told.
-
-    Asking costs far less than opening, which also wakes whatever watches the folder.
-    """
-    try:
-        status = os.stat(path)
-    except FileNotFoundError:
-        return ()
-    except OSError:
-        return None
-    if not has_settled(status.st_ctime_ns):
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
-
-
-def has_settled(changed_ns: int) -> bool:
-    """A file's time is coarse, so one that is brand new may yet change under the same time."""
-    return changed_ns < time.time_ns() - _CLOCK_GRAIN_NS
-
-
 def listing(folder: Path) -> list[str]:
+    rely_on(folder)
     try:
         return sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):

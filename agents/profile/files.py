@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from retinue.agents.base import disk, secrets
+from retinue.agents.base import disk, editions, secrets
 from retinue.agents.base.merge import rebase
 from retinue.agents.history import changes, texts
 from retinue.agents.history.changes import Author, Change
@@ -52,7 +52,7 @@ class Files:
                 continue
             with contextlib.suppress(RetinueError):  # reported when the file is used
                 self._notice(db, path)
-                if stamp and disk.has_settled(int(stamp.split()[-1])):
+                if stamp and editions.has_settled(int(stamp.split()[-1])):
                     db.execute("UPDATE files SET stamp = ? WHERE path = ?", (stamp, path))
 
     def write(self, db: Db, path: str, edit: Edit, author: Author) -> Written:

@@ -8,12 +8,13 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from dotenv import dotenv_values
 
 from retinue.agents.base import disk, names, trees
+from retinue.agents.base.editions import Kept
 from retinue.agents.base.sync import sync_folder
 from retinue.agents.settings import config
 from retinue.ipc.wire import RetinueError
@@ -46,6 +47,7 @@ class Home:
         self.agents = path / "agents"
         self.secrets_file = path / "secrets.env"
         self.settings = config.SettingsFile(path / "config.toml", config.read_environment())
+        self._saved = Kept[dict[str, str | None]]()
         self._agent_settings: dict[str, config.SettingsFile] = {}
 
     def settings_of(self, folder: Path) -> config.SettingsFile:
@@ -89,7 +91,7 @@ class Home:
         return (os.environ.get(name) or _credential(name)).strip()
 
     def saved_secrets(self) -> dict[str, str]:
-        saved = _parse_env(config.read_linked(self.secrets_file))
+        saved = self._saved.get(lambda: _parse_env(config.read_linked(self.secrets_file)))
         return {name: value for name, value in saved.items() if value}
 
     def save_secret(self, name: str, value: str) -> None:
@@ -216,6 +218,5 @@ def _credential(name: str) -> str:
     return disk.read_text(Path(folder, name)) if folder and name.isidentifier() else ""
 
 
-@lru_cache(maxsize=1)
 def _parse_env(text: str) -> dict[str, str | None]:
     return dotenv_values(stream=io.StringIO(text), interpolate=False)

@@ -2,7 +2,6 @@
 
 import contextlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from retinue.agents.base import disk, names
 from retinue.agents.base.screening import Screened, Withheld, screen
@@ -51,7 +50,6 @@ class Identity:
     def __init__(self, targets: Targets, files: Files) -> None:
         self._targets = targets
         self._files = files
-        self._last: tuple[object, dict[Path, disk.Edition | None], Loaded] | None = None
 
     def read(self, db: Db, path: str) -> IdentityFile:
         try:
@@ -64,27 +62,6 @@ class Identity:
         return IdentityFile(path, text or "", screened, exists=text is not None)
 
     def load(self, db: Db, wanted: tuple[str, ...], role: str | None) -> Loaded:
-        """Every turn asks, so the files are read again only if one of them may have changed."""
-        if self._last:
-            asked, editions, loaded = self._last
-            if asked == (wanted, role) and all(disk.edition(p) == e for p, e in editions.items()):
-                return loaded
-        writes = db.total_changes
-        files, warnings = loaded = self._load(db, wanted, role)
-        self._last = None
-        # A hand edit that was versioned just now could yet be rolled back with its transaction.
-        if not warnings and db.total_changes == writes:
-            editions = {path: disk.edition(path) for path in self._read_for(files)}
-            self._last = None if None in editions.values() else ((wanted, role), editions, loaded)
-        return loaded
-
-    def _read_for(self, files: dict[str, IdentityFile]) -> set[Path]:
-        """All that these depend on. A folder changes when a file comes into it or leaves."""
-        read = {self._targets.file(each.path) for each in files.values() if each.exists}
-        read.add(self._targets.file(TRUSTED))
-        return read | {file.parent for file in read}
-
-    def _load(self, db: Db, wanted: tuple[str, ...], role: str | None) -> Loaded:
         loaded, warnings = {}, []
         paths = self._targets.identity_paths()
         if role and role != DEFAULT_ROLE:

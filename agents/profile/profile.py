@@ -5,8 +5,10 @@ import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from retinue.agents.base import trees
+from retinue.agents.base.editions import Kept
 from retinue.agents.history import private, turns, upkeep
 from retinue.agents.history.claims import Claims
 from retinue.agents.history.database import DATABASE, Database, Db
@@ -17,6 +19,9 @@ from retinue.agents.profile.home import Home
 from retinue.agents.profile.identity import Identity
 from retinue.agents.profile.targets import Targets
 from retinue.ipc.wire import RetinueError
+
+if TYPE_CHECKING:
+    from retinue.agents.profile.prompt import Sources
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +40,7 @@ class Profile:
         self.db = Database(folder / DATABASE)
         self.temporary = False  # if so, nothing can be remembered
         self.parsed: Parsed = {}
+        self.sources: Kept[Sources] = Kept()  # of its last prompt
         self.claims = Claims(self.db.file)
         self._opened = AsyncExitStack()
 

@@ -5,10 +5,10 @@ the owner's next message, so that each request extends the last one and the cach
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from retinue.agents.base import disk
+from retinue.agents.base import disk, editions
 from retinue.agents.base.outline import Outline
 from retinue.agents.base.screening import without_hidden
 from retinue.agents.history.database import Db
@@ -109,6 +109,19 @@ def newest(memory: str, limit: int) -> str:
 
 
 def gather(db: Db, profile: Profile, settings: Settings, role: str | None) -> Sources:
+    def read() -> Sources:
+        writes = db.total_changes
+        sources = _read(db, profile, settings, role)
+        # A hand edit that was versioned just now could yet be rolled back with its transaction.
+        if sources.warnings or db.total_changes != writes:
+            editions.do_not_keep()
+        return sources
+
+    sources = profile.sources.get(read, given=(settings, role))
+    return replace(sources, warnings=sources.warnings.copy())  # which a turn adds to
+
+
+def _read(db: Db, profile: Profile, settings: Settings, role: str | None) -> Sources:
     files, warnings = profile.identity.load(db, settings.identity.files, role)
     sources = Sources(settings, warnings=list(warnings))
     limit = settings.limits.file_chars

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from retinue.agents.base import disk, names
+from retinue.agents.base import disk, editions, names
 from retinue.agents.base.names import IDENTITY_FILES, identity_name
 from retinue.ipc.wire import RetinueError
 
@@ -41,6 +41,7 @@ class Targets:
     def __init__(self, folder: Path, home: Path) -> None:
         self._folder = folder
         self._home = home
+        self._notes = editions.Kept[tuple[str, ...]]()
 
     def file(self, path: str) -> Path:
         if path == SHARED:
@@ -107,10 +108,16 @@ class Targets:
             )
         return path
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> tuple[str, ...]:
         """Every Markdown file in `memory/`, `MEMORY.md` among them."""
-        for parent, folders, files in os.walk(f"{self._folder}/memory"):
+        return self._notes.get(lambda: tuple(self._find_notes()))
+
+    def _find_notes(self) -> Iterator[str]:
+        editions.rely_on(top := f"{self._folder}/memory")
+        for parent, folders, files in os.walk(top, onerror=lambda _: editions.do_not_keep()):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in folders:
+                editions.rely_on(f"{parent}/{name}")
             prefix = parent.removeprefix(f"{self._folder}/")
             for name in sorted(files):
                 path = f"{prefix}/{name}"

@@ -12,6 +12,7 @@ import pydantic
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from retinue.agents.base import disk
+from retinue.agents.base.editions import Kept
 from retinue.agents.base.validation import explain
 from retinue.agents.settings import models
 from retinue.agents.settings.schema import Settings
@@ -143,7 +144,7 @@ class SettingsFile:
         self._environment = environment
         self._below = below
         self._loaded_from: tuple[str, Settings | None] | None = None
-        self._last_read: tuple[disk.Edition | None, str] = None, ""
+        self._last_read = Kept[str]()
         self._text = ""
         self._table: Json = {}
         self._settings: Settings | None = None
@@ -187,10 +188,7 @@ class SettingsFile:
         return self._edited(read_linked(self.file), changes)[1]
 
     def _read(self) -> str:
-        known, text = self._last_read
-        if (edition := disk.edition(self.file)) is None or edition != known:
-            self._last_read = edition, (text := read_linked(self.file))
-        return text
+        return self._last_read.get(lambda: read_linked(self.file))
 
     def _edited(self, text: str, changes: Changes) -> tuple[str, Settings]:
         for key, value in changes.items():

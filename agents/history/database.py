@@ -6,13 +6,14 @@ the connection's thread, so a cancelled caller can never leave one half done.
 
 import asyncio
 import contextlib
+import logging
 import os
 import sqlite3
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, Literal, ParamSpec, TypeVar, cast
 
 import aiosqlite
 
@@ -21,11 +22,14 @@ from retinue.agents.history.migrations import migrate
 from retinue.ipc.wire import RetinueError
 
 Db = sqlite3.Connection
+Synchronous = Literal["FULL", "NORMAL"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
 DATABASE = "sessions/history.db"  # in an agent's folder
 LOCK_WAIT_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 
 def stamp(when: datetime) -> str:
@@ -61,6 +65,10 @@ class Database:
     def __init__(self, file: Path) -> None:
         self.file = file
         self._thread = aiosqlite.Connection(lambda: self._db, iter_chunk_size=64)
+        self._synchronous: Synchronous = "FULL"
+        self._posted: list[tuple[Callable[[Db], object], str]] = []
+        self._lost: set[str] = set()
+        self._sending: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
         # If connecting fails on aiosqlite's thread, that outlives the loop and prints a traceback.
@@ -68,26 +76,15 @@ class Database:
         await self._thread
 
     async def close(self) -> None:
+        if self._posted or self._sending:
+            await self._on_thread(lambda: None)
         await self._thread.close()
 
     async def run(
         self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """The query's result. What it wrote is on the disk by then."""
-
-        def transaction() -> T:
-            try:
-                with self._db as db:
-                    return query(db, *args, **kwargs)
-            except sqlite3.DatabaseError as error:
-                if is_disk_full(error):
-                    with contextlib.suppress(sqlite3.Error):  # give back what the attempt took
-                        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                raise self.explain(error) from error
-
-        # aiosqlite takes no function to run, but it does fetch from any cursor on its thread.
-        cursor = cast(sqlite3.Cursor, SimpleNamespace(fetchone=transaction))
-        return cast(T, await aiosqlite.Cursor(self._thread, cursor).fetchone())
+        return await self._on_thread(self._transact, lambda db: query(db, *args, **kwargs), "FULL")
 
     async def run_unsynced(
         self, query: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs
@@ -96,16 +93,52 @@ class Database:
 
         It survives a kill at once, and a power cut from the next `run` that writes.
         """
+        return await self._on_thread(
+            self._transact, lambda db: query(db, *args, **kwargs), "NORMAL"
+        )
 
-        def unsynced(db: Db) -> T:
-            db.execute("PRAGMA synchronous = NORMAL")
-            try:
-                with db:
-                    return query(db, *args, **kwargs)
-            finally:
-                db.execute("PRAGMA synchronous = FULL")
+    def post(self, write: Callable[[Db], object], what: str) -> None:
+        """`run_unsynced` with no waiting. Every later query sees it, or else `losses` has it."""
+        self._posted.append((write, what))
+        asyncio.get_running_loop().call_soon(self._send_posted)
 
-        return await self.run(unsynced)
+    def losses(self) -> list[str]:
+        """What was posted and could not be written, each only once."""
+        return [self._lost.pop() for _ in range(len(self._lost))]
+
+    def _send_posted(self) -> None:
+        if self._posted:  # or else a query has taken them along
+            self._sending.add(task := asyncio.create_task(self._on_thread(lambda: None)))
+            task.add_done_callback(self._sending.discard)
+
+    async def _on_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        posted, self._posted = self._posted, []
+
+        def in_order() -> T:
+            for write, what in posted:
+                try:
+                    self._transact(write, "NORMAL")
+                except Exception as error:
+                    self._lost.add(loss := f"{what} was not stored. {error}")
+                    log.warning("%s", loss, exc_info=not isinstance(error, RetinueError))
+            return work(*args, **kwargs)
+
+        # aiosqlite takes no function to run, but it does fetch from any cursor on its thread.
+        cursor = cast(sqlite3.Cursor, SimpleNamespace(fetchone=in_order))
+        return cast(T, await aiosqlite.Cursor(self._thread, cursor).fetchone())
+
+    def _transact(self, query: Callable[[Db], T], synchronous: Synchronous) -> T:
+        try:
+            if synchronous != self._synchronous:
+                self._db.execute(f"PRAGMA synchronous = {synchronous}")
+                self._synchronous = synchronous
+            with self._db as db:
+                return query(db)
+        except sqlite3.DatabaseError as error:
+            if is_disk_full(error):
+                with contextlib.suppress(sqlite3.Error):  # give back what the attempt took
+                    self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            raise self.explain(error) from error
 
     def _connect(self) -> Db:
         # The lock keeps two processes from migrating at once.

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from retinue.agents.backends.base import Charge
 from retinue.agents.core.models import Listener, ModelInfo, Request, Tier, Usage
@@ -57,7 +58,7 @@ class Meter:
         try:
             for meter in meters:
                 own = replace(call, session=meter.session, origin=meter.origin)
-                await meter.profile.db.run_unsynced(usage.record, own)
+                meter.profile.db.post(partial(usage.record, call=own), "The usage of a model call")
             await runtime.budget.ledger.add(call)
             runtime.budget.owed.pop(self, None)
             if reported is None and not tariff and not _is_cancelled():

@@ -137,3 +137,16 @@ def test_a_warning_that_comes_up_in_a_sub_agents_call_reaches_the_owner(home, ap
     (client := home.connect()).call("kb/add", name="vault", path=str(vault))
     client.call("kb/query", name="vault", question="Well?")
     assert "may miss its calls" in str(client.texts("warning"))
+
+
+def test_usage_that_cannot_be_stored_is_told_of_and_stops_a_capped_turn(agent, api):
+    agent.chat()
+    with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db:
+        db.execute("CREATE TRIGGER x BEFORE INSERT ON usage BEGIN SELECT raise(FAIL, 'Bad'); END")
+    assert agent.chat()["text"] == "ok"
+    agent.put("agent.toml", "caps.daily_tokens = 1_000_000")
+    api.script(reply(tool("memory_search", query="tea")))
+    agent.events.clear()
+    assert "usage of a model call was not stored" in str(agent.fails("chat/send", text="Go"))
+    (warning,) = agent.texts("warning")
+    assert "usage of a model call was not stored" in warning and len(api.requests) == 3

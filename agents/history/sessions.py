@@ -249,4 +249,15 @@ def resend_as(db: Db, id: str, seq: int, sent: Iterable[Block]) -> None:
     (before,) = db.execute(f"SELECT blocks FROM messages {where}", place).fetchone()
     db.execute(f"UPDATE messages SET blocks = ? {where}", (blocks.keep(db, sent), *place))
     blocks.drop(db, before)
-    update(db, id, prefix="")
+    unbind_thinking(db, id)
+
+
+def unbind_thinking(db: Db, id: str) -> None:
+    """The history has changed, so the API would refuse the reasoning that it holds so far."""
+    update(db, id, prefix=new_id())  # no request's, and a change that `bind_thinking` can see
+
+
+def bind_thinking(db: Db, seen: Session, prefix: str, since: int) -> None:
+    """Record the prefix that reasoning has `since` a message, unless it was unbound meanwhile."""
+    query = "UPDATE sessions SET prefix = ?, thinking_from = ? WHERE id = ? AND prefix = ?"
+    db.execute(query, (prefix, since, seen.id, seen.prefix))

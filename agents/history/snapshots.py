@@ -67,5 +67,6 @@ def _take(db: Db, session: str, current: dict[str, str]) -> Snapshot:
     ]
     drop(db, session)
     db.executemany("INSERT INTO snapshots VALUES (?, ?, ?, NULL)", rows)
-    sessions.update(db, session, memory_from=sessions.next_seq(db, session), prefix="")
+    sessions.update(db, session, memory_from=sessions.next_seq(db, session))
+    sessions.unbind_thinking(db, session)
     return Snapshot(current, {})

@@ -38,7 +38,8 @@ def add(db: Db, session: str, since: int) -> set[str]:
         index.remove_message(db, id)
         meanings.remove(db, id)
     if since < sessions.get(db, session).summary_until:  # the summary tells of it
-        sessions.update(db, session, summary=None, summary_until=0, prefix="")
+        sessions.update(db, session, summary=None, summary_until=0)
+        sessions.unbind_thinking(db, session)
     if snapshots.has_news(db, session):  # which may go out of sight with it
         snapshots.drop(db, session)
     return {session, *recalled.withdraw(db, lambda each: (each.session, each.seq) in places)}

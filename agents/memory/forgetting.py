@@ -168,7 +168,8 @@ def _stop_sending(db: Db, fact: Fact) -> None:
         for seq, blocks in _rewritten(db, fact, session.id).items():
             sessions.resend_as(db, session.id, seq, blocks)
         if fact.is_in(session.summary):
-            sessions.update(db, session.id, summary=fact.blanked(session.summary), prefix="")
+            sessions.update(db, session.id, summary=fact.blanked(session.summary))
+            sessions.unbind_thinking(db, session.id)
         if fact.is_in(session.draft):  # left by a kill, and sent when the session goes on
             sessions.update(db, session.id, draft=fact.blanked(session.draft))
     holds = cache(lambda cell: fact.is_in(texts.text(db, cell)))  # most sessions share a few

@@ -19,6 +19,7 @@ from retinue.agents.policy.scope import Scope
 from retinue.agents.tools import toolbox
 from retinue.agents.tools.tool import Tool
 from retinue.agents.turn import accept, context, documents, resuming, takeback
+from retinue.agents.turn.autosave import Autosave
 from retinue.agents.turn.first_commit import FirstCommit
 from retinue.agents.turn.message import Answer, NewMessage, answer_of
 from retinue.agents.turn.request import OpenSession
@@ -116,6 +117,7 @@ class Turn:
             self.event_numbers = itertools.count(found.after + 1)
 
         await self._commit.begin(reopen, self._opening)
+        await self._commit.synced()  # it may begin with a tool
 
     def _opening(self) -> Iterator[Event]:
         profile, session = self._scope.profile, self._open
@@ -131,11 +133,12 @@ class Turn:
         permissions = Permissions(scope, session.row, self._approve, self._said)
         skills = session.sources.skills
         tools = await toolbox.offer(scope, permissions, skills, info.small, self._tools)
-        self._conversation = StoredConversation(scope, session, model, draft, tools.specs)
+        self._conversation = StoredConversation(
+            scope, session, model, draft, tools.specs, self._commit.synced
+        )
         steer = partial(self.steering.join, permissions, self._conversation.add_queued)
-        loop = Loop(model, self._conversation, tools, draft.hear, side_by_side, steer)
-        await self._commit.synced()
-        with self._conversation.saving_drafts():
+        with contextlib.closing(Autosave(draft, self._conversation.store_draft)) as saving:
+            loop = Loop(model, self._conversation, tools, saving.hear, side_by_side, steer)
             return await loop.run(scope.settings.limits.steps, self._unanswered)
 
     async def _fail(self, failure: RetinueError) -> None:

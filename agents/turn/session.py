@@ -1,9 +1,7 @@
 """A session during one turn: stored step by step, and kept within the model's window."""
 
-import asyncio
-import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from retinue.agents.core import compaction
@@ -28,7 +26,6 @@ from retinue.ipc.wire import RetinueError
 _COMPACT_AT = 0.8  # of the window, or of the tokens at which the price steps up
 _KEEP = 0.2  # of it, for the latest turns, which are not summarized
 _STUB = 0.1  # of it, for the start of a message that did not fit
-_DRAFT_SECONDS = 0.5
 _UNSENT = Context("<runtime>Part of this message could not be sent.</runtime>")
 _SET_ASIDE = " Unanswered attachments, and text past the limit, will not be sent again."
 _REJECTED = Notice("The API would not take the turn that failed before, so it is no longer sent.")
@@ -43,7 +40,9 @@ class StoredConversation:
         model: Model,
         draft: Draft,
         tools: Sequence[ToolSpec],
+        synced: Callable[[], Awaitable[None]],
     ) -> None:
+        """`synced` returns once the turn is on the disk."""
         self._scope = scope
         self._db = scope.profile.db
         self._id = session.row.id
@@ -52,8 +51,10 @@ class StoredConversation:
         self._model = model
         self._draft = draft
         self._tools = tools
+        self._synced = synced
         self._may_compact_early = True
-        self._binding: asyncio.Task[None] | None = None
+        self._asked: Built | None = None
+        self._answered: Built | None = None  # until its reply is stored
         self._suspect: str | None = None
         self._last_reply: Message | None = None
         latest = session.latest
@@ -61,15 +62,16 @@ class StoredConversation:
         self._tokens = session.row.context_tokens + compaction.estimate_tokens(latest)
 
     async def request(self) -> Request:
-        room = self._scope.pricing.room(self._model.info, self._scope.runtime.clock.now())
+        info = self._model.info
+        room = self._scope.pricing.room(info, self._scope.runtime.clock.now())
+        built = build(self._session, info, self._tools)
+        await self._synced()  # all that follows writes or sends
         if self._may_compact_early and self._tokens > room * _COMPACT_AT and self._could_fit():
             await self._compact_early(room)
-        built = build(self._session, self._model.info, self._tools)
+            built = build(self._session, self._model.info, self._tools)
         if built.images_from != self._session.row.images_from:
             await self._leave_out_images(built.images_from)
-        if built.prefix != self._session.row.prefix:
-            # Now, so that what spoils it during the call has the last word. Only the reply waits.
-            self._binding = asyncio.create_task(self._db.run_unsynced(self._bind_thinking, built))
+        self._asked = built
         self._warn_if_blind()
         return replace(built.request, rebuild=self.request)
 
@@ -90,8 +92,7 @@ class StoredConversation:
         raise RetinueError("too_large" if too_long else "model", f"{error}{advice}") from None
 
     async def add_reply(self, message: Message, tokens: int) -> None:
-        if self._binding:
-            await self._binding
+        self._answered = self._asked
         if suspect := self._suspect:
             self._suspect = None
             await self._db.run(self._convict, suspect)
@@ -124,34 +125,19 @@ class StoredConversation:
             self._last_reply = Message("assistant", (Text(self._draft.text),))
         self._store(db, self._last_reply)
 
-    @contextlib.contextmanager
-    def saving_drafts(self) -> Iterator[None]:
-        """Store a reply as it streams, so that even a kill keeps the words that the owner saw."""
+    async def store_draft(self, text: str) -> None:
+        def store(db: Db) -> None:
+            info = self._model.info
+            turns.note(db, self._turn, model=info.name, window_tokens=info.window)
+            sessions.update(db, self._id, draft=text)
 
-        async def save() -> None:
-            saved = ""
-            with contextlib.suppress(RetinueError):  # storing the reply itself will report it
-                while True:
-                    await asyncio.sleep(_DRAFT_SECONDS)
-                    if self._draft.text != saved and (saved := self._draft.text).strip():
-                        await self._db.run_unsynced(self._store_draft, saved)
-
-        saving = asyncio.create_task(save())
-        try:
-            yield
-        finally:
-            saving.cancel()
-
-    def _store_draft(self, db: Db, text: str) -> None:
-        info = self._model.info
-        turns.note(db, self._turn, model=info.name, window_tokens=info.window)
-        sessions.update(db, self._id, draft=text)
+        await self._db.run_unsynced(store)
 
     def _bind_thinking(self, db: Db, built: Built) -> None:
         """Record the prefix under which the reasoning from here on is valid."""
-        sessions.update(db, self._id, prefix=built.prefix, thinking_from=built.thinking_from)
-        row = replace(self._session.row, prefix=built.prefix, thinking_from=built.thinking_from)
-        self._session.row = row
+        if built.prefix != (row := self._session.row).prefix:
+            sessions.bind_thinking(db, row, built.prefix, built.thinking_from)
+            self._session.row = replace(row, prefix=built.prefix, thinking_from=built.thinking_from)
 
     def _store(self, db: Db, message: Message | None) -> None:
         scope, tokens, info = self._scope, self._tokens, self._model.info
@@ -166,6 +152,9 @@ class StoredConversation:
             changes=json.dumps([each.id for each in scope.changes]),
             acts=acts.dumps(scope.acts),
         )
+        if answered := self._answered:
+            self._answered = None
+            self._bind_thinking(db, answered)
         if message:
             sessions.update(db, self._id, context_tokens=tokens, draft=None)
         if message and message.blocks:

@@ -94,6 +94,16 @@ def test_sessions_outlast_a_kill_in_a_tool_and_a_kill_or_stop_in_mid_stream(home
     assert home.json("session", "show", in_stream)["messages"][-1]["text"] == "Far away"
 
 
+def test_words_that_come_after_a_pause_are_saved_too(agent, api):
+    api.script(reply("Looking.", first := Gate(), tool("shell", command="sleep 0.6")))
+    api.script(reply("Once upon", second := Gate(), " a time", Gate()))
+    agent.send("chat/send", text="Go")
+    agent.event("started")
+    for words, gate in ("Looking.", first), ("Once upon", second), ("Once upon a time", second):
+        wait_until(lambda words=words: stored_draft(agent.path) == words)
+        gate.open()
+
+
 def test_a_call_that_was_cancelled_before_it_began_is_not_said_to_have_run(agent, api, tmp_path):
     api.script(reply(tool("shell", command="touch made"), tool("memory_write", content="x")))
     agent.answer_approvals(None)

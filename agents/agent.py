@@ -66,7 +66,8 @@ class Agent:
 
     async def __aexit__(self, *_: object) -> None:
         self._open = None
-        await _cancel(self._streaming)  # a `break` leaves a stream open
+        if self._streaming:  # a `break` leaves a stream open
+            await _cancel(self._streaming)
         await self._closing.aclose()
 
     async def send(self, text: str, **options: Unpack[Options]) -> Answer:

@@ -55,7 +55,7 @@ def tools(scope: Scope, permissions: Permissions, small: bool) -> list[Tool[Any]
 
 
 def _naming_bases(tool: Tool[Any], scope: Scope) -> Tool[Any]:
-    return replace(tool, spec=tool.spec.with_choices("kb", scope.settings.knowledge))
+    return tool._replace(spec=tool.spec.with_choices("kb", scope.settings.knowledge))
 
 
 def _reads(scope: Scope, given: Search) -> Effects:

@@ -1,6 +1,5 @@
 """The tools for an agent's own memory and identity."""
 
-from dataclasses import replace
 from typing import Any
 
 from retinue.agents.policy.permissions import Permissions
@@ -22,7 +21,7 @@ def tools(scope: Scope, permissions: Permissions, small: bool) -> list[Tool[Any]
     if small:
         offered = [typed(SimpleWrite, writer.write_simply, changes)]
     if scope.profile.temporary:
-        return [replace(tool, run=_not_available) for tool in offered]
+        return [tool._replace(run=_not_available) for tool in offered]
     return offered
 
 

@@ -1,6 +1,5 @@
 """`agent_ask`: one agent's only way to another, and the bounds on it."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,7 +33,7 @@ def tools(scope: Scope) -> list[Tool[Any]]:
     if not (names := within_reach(scope)):
         return []
     tool = typed(Ask, partial(_ask, scope), partial(_effects, scope), parallel=True)
-    return [replace(tool, spec=tool.spec.with_choices("agent", names))]
+    return [tool._replace(spec=tool.spec.with_choices("agent", names))]
 
 
 def within_reach(scope: Scope) -> list[str]:

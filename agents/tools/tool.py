@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from retinue.agents.core.arguments import Arguments
 from retinue.agents.core.messages import Pictured
@@ -25,8 +25,7 @@ class Consent:
     on_approval: Callable[[], None] | None = None  # if the owner saw this very call, and agreed
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(NamedTuple):
     """What one call does. From this alone the toolbox marks, asks, and knows what may have run."""
 
     reads: str | None = None  # the outside text in its result, in its errors too
@@ -50,8 +49,7 @@ class Onward(Generic[T]):
     given: T
 
 
-@dataclass(frozen=True)
-class Tool(Generic[T]):
+class Tool(NamedTuple, Generic[T]):
     """Any of its functions may raise `RetinueError`, which is shown to the model."""
 
     spec: ToolSpec

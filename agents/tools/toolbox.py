@@ -4,7 +4,6 @@ taken for outside text."""
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from retinue.agents.core.arguments import no_such_tool
@@ -121,4 +120,4 @@ def _keeping_nothing(tool: Tool[Any]) -> Tool[Any]:
             raise RetinueError("refused", "Nothing was saved: this session is private.")
         return declared
 
-    return replace(tool, effects=effects)
+    return tool._replace(effects=effects)

@@ -212,7 +212,7 @@ def _previous_turn(now: Occasion) -> Iterator[Addition]:
 
 
 def _deeds_taken_back(now: Occasion) -> Iterator[Addition]:
-    if tools := takeback.tools_that_acted(now.db, now.session.row.id):
+    if now.session.has_gaps and (tools := takeback.tools_that_acted(now.db, now.session.row.id)):
         yield _note(_TAKEN_BACK.format(", ".join(tools)))
 
 

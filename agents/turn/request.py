@@ -28,6 +28,7 @@ class OpenSession:
     sources: prompt.Sources
     snapshot: snapshots.Snapshot
     messages: dict[int, Message]  # by seq: since the summary, and but for what the model declined
+    has_gaps: bool = False  # whether any were declined or taken back
     previous: turns.StoredTurn | None = None  # the last turn that was not taken back
 
     @classmethod
@@ -38,9 +39,9 @@ class OpenSession:
         messages = sessions.messages(
             db, id, row.summary_until, scope.profile.parsed, row.images_from
         )
-        for seq in turns.out_of_view(db, id):
+        for seq in (gaps := turns.out_of_view(db, id)):
             messages.pop(seq, None)
-        return cls(row, sources, snapshot, messages)
+        return cls(row, sources, snapshot, messages, bool(gaps))
 
     @property
     def latest(self) -> Message:

@@ -143,8 +143,6 @@ class Budget:
             for span in spans(caps, settings, check.now):
                 if profile:
                     rows = await profile.db.run(usage.between, span.start, span.end)
-                    if losses := profile.db.losses():  # so these are not all
-                        raise RetinueError("storage", " ".join(losses))
                 else:
                     rows = await self.ledger.between(span.start, span.end)
                 has_room &= check.tokens(span, rows) & await check.cost(span, rows)

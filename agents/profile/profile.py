@@ -61,7 +61,7 @@ class Profile:
 
     def news(self) -> list[str]:
         """Warnings that the owner is to get once. Whoever asks must pass them on."""
-        return [*presence.news_of_loss(self.db.file), *self.db.losses()]
+        return presence.news_of_loss(self.db.file)
 
     @contextmanager
     def rehearsal(self, db: Db, session: str) -> Iterator[None]:

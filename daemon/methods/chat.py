@@ -17,10 +17,17 @@ from retinue.ipc.wire import RetinueError
 @serves(api.SEND)
 async def send(call: Call, params: api.Send) -> api.Answer:
     require_confirmation(params.tier, params.confirm)
-    agent = call.daemon.home.find(params.agent).name
-    async with call.daemon.turns.arriving.of(agent, params.session):
+    turns, agent = call.daemon.turns, call.daemon.home.find(params.agent).name
+    with turns.arrivals.ticket(agent, params.session) as ticket:
         message = await _message(call, params)
-    return await _answer(call, agent, message, params.steer)
+        if params.steer or params.key:
+            await call.daemon.resuming.catch_up(agent)
+        if params.steer:
+            running = await turns.steer(agent, message, call.client, ticket)
+        else:
+            running = turns.start(agent, message, call.client)
+    steered = params.steer and running.message is not message
+    return api.Answer(agent=agent, steered=steered, **vars(await running.answer()))
 
 
 async def _message(call: Call, params: api.Send) -> NewMessage:
@@ -72,19 +79,11 @@ async def retry(call: Call, params: api.Retry) -> api.Answer:
         retry=True,
         resumable=True,
     )
-    return await _answer(call, call.daemon.home.find(params.agent).name, message)
-
-
-async def _answer(call: Call, agent: str, message: NewMessage, steer: bool = False) -> api.Answer:
-    turns = call.daemon.turns
-    if steer or message.key:
+    agent = call.daemon.home.find(params.agent).name
+    if params.key:
         await call.daemon.resuming.catch_up(agent)
-    if steer:
-        running = await turns.steer(agent, message, call.client)
-    else:
-        running = turns.start(agent, message, call.client)
-    steered = steer and running.message is not message
-    return api.Answer(agent=agent, steered=steered, **vars(await running.answer()))
+    running = call.daemon.turns.start(agent, message, call.client)
+    return api.Answer(agent=agent, steered=False, **vars(await running.answer()))
 
 
 @serves(api.CANCEL)

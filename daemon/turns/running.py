@@ -18,10 +18,10 @@ from retinue.agents.policy.scope import Scope
 from retinue.agents.turn.message import Answer, NewMessage
 from retinue.agents.turn.run import explain
 from retinue.daemon.profiles import Profiles
+from retinue.daemon.turns.arrivals import Arrivals, Ticket
 from retinue.daemon.turns.audience import Connected, Question
 from retinue.daemon.turns.events import EventLog, envelope
 from retinue.daemon.turns.held import RunningTurn
-from retinue.daemon.turns.lines import Lines
 from retinue.daemon.turns.peers import Peers
 from retinue.daemon.turns.private import PrivateSessions
 from retinue.ipc.wire import Json, RetinueError
@@ -40,8 +40,7 @@ class Turns:
         self.accepted: dict[tuple[str, str], RunningTurn] = {}  # by agent and session
         self.started: set[RunningTurn] = set()
         self.private = PrivateSessions(profiles)
-        self.arriving = Lines()  # held while a message is made ready for `start` or `steer`
-        self._steering = Lines()  # apart, since one may wait here for a whole turn
+        self.arrivals = Arrivals()
         self._watchers: dict[tuple[str, str], set[Connected]] = {}  # looked up for each delta
         self._peers = Peers(profiles, self._take_for)
         self._profiles = profiles
@@ -69,22 +68,22 @@ class Turns:
         self.started.add(running)
         return running
 
-    async def steer(self, agent: str, message: NewMessage, sender: Connected) -> RunningTurn:
+    async def steer(
+        self, agent: str, message: NewMessage, sender: Connected, ticket: Ticket
+    ) -> RunningTurn:
         """Add a message to its session's turn. One that cannot join it gets the next turn."""
-        if running := self._with_key(agent, message.key):  # a repeat, which waits for no other
-            return self._join(running, sender)
-        async with self._steering.of(agent, message.session):
-            while not self._with_key(agent, message.key) and (
-                waiting := self._in(agent, message.session)
-            ):
-                running = self.accepted.get(waiting[0].place, waiting[0])
-                await running.begun.wait()
-                turn = running.turn if running.events and not running.stopping else None
-                if turn and await turn.steering.add(message):
-                    running.keys |= {message.key} if message.key else set()
-                    return self._join(running, sender)
-                await asyncio.wait([running.task])
-            return self.start(agent, message, sender)
+        await ticket.come_up()
+        while not self._with_key(agent, message.key) and (
+            waiting := self._in(agent, message.session)
+        ):
+            running = self.accepted.get(waiting[0].place, waiting[0])
+            await running.begun.wait()
+            turn = running.turn if running.events and not running.stopping else None
+            if turn and await turn.steering.add(message):
+                running.keys |= {message.key} if message.key else set()
+                return self._join(running, sender)
+            await ticket.stand_aside(running.task)
+        return self.start(agent, message, sender)
 
     async def make_way(self, agent: str, session: str | None = None) -> None:
         """Stop turns that went on by themselves after a restart: the owner has moved on."""

@@ -116,20 +116,23 @@ def test_blaming_the_turn_before_leaves_this_ones_own_messages_in_view(agent, ap
     assert "Book York" in sent(api.requests[-1]) and "Poison" not in sent(api.requests[-1])
 
 
-def test_none_overtakes_one_that_waits_for_a_turn_of_its_own(agent, api):
-    call, session, gate = begin(agent, api, key="first")
-    later = [
-        agent.send("chat/send", text=text, session=session, steer=True, tier=tier)
-        for text, tier in (("Think", "medium"), ("Of Bath", None))
+def test_those_that_wait_keep_their_order_and_hold_up_none_that_can_join(agent, api):
+    call, session, gate = begin(agent, api, tool("memory_write", content="Booked York"))
+    waiting = [
+        agent.send("chat/send", text=text, session=session, steer=True, tier="medium")
+        for text in ("Think", "Of Bath")
     ]
-    back = agent.home.connect(agent.name)
-    back.send("chat/send", text="Book York", session=session, steer=True, key="first")
-    assert back.event("text")["text"] == "Well"  # a repeat is no new message, and waits for none
-    assert agent.fails("chat/send", text="No", session=session).kind == "busy"
+    agent.call("initialize")
+    steer(agent, session, "Stop")
     gate.open()
-    for each in (call, *later):
+    for each in (call, *waiting):
         agent.result(each)
-    assert [text for text in said(agent, session) if text != "ok"][2:] == ["Think", "Of Bath"]
+    assert [text for text in said(agent, session) if text != "ok"][2:] == [
+        "Stop",
+        "Think",
+        "Of Bath",
+    ]
+    assert not agent.text()
 
 
 def test_none_overtakes_a_reply_to_a_notification(agent, api):

@@ -39,8 +39,9 @@ class Kept(Generic[T]):
             finally:
                 _relied_on.reset(token)
             self._last = None if None in editions.values() else last
-        if (outer := _relied_on.get()) is not None:
-            outer |= last[1] | outer
+        if (outer := _relied_on.get()) is not None:  # this is part of a larger reading
+            for path, edition in last[1].items():
+                outer.setdefault(path, edition)
         return last[2]
 
 
@@ -48,14 +49,15 @@ def rely_on(path: Path | str) -> None:
     """Call it before a file is read or a folder is listed."""
     if (editions := _relied_on.get()) is not None:
         path = os.fspath(path)
-        if os.path.dirname(path) not in editions or os.path.lexists(path):  # or its folder tells
+        # An absent file is covered by its folder, which its coming would change.
+        if os.path.dirname(path) not in editions or os.path.lexists(path):
             editions.setdefault(path, _edition(path))
 
 
 def do_not_keep() -> None:
     """What is being read may come out otherwise next time, though no file changes."""
     if (editions := _relied_on.get()) is not None:
-        editions[""] = None
+        editions[""] = None  # as if it had read a file whose changes cannot be told
 
 
 def has_settled(changed_ns: int) -> bool:

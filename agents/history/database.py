@@ -6,10 +6,10 @@ the connection's thread, so a cancelled caller can never leave one half done.
 
 import asyncio
 import contextlib
-import logging
 import os
 import sqlite3
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -28,8 +28,6 @@ T = TypeVar("T")
 
 DATABASE = "sessions/history.db"  # in an agent's folder
 LOCK_WAIT_SECONDS = 60
-
-log = logging.getLogger(__name__)
 
 
 def stamp(when: datetime) -> str:
@@ -59,6 +57,15 @@ def way_back(file: Path) -> str:
     )
 
 
+@dataclass
+class Posted:
+    """A write that nobody waits for. Whoever posted it must look at how it went."""
+
+    write: Callable[[Db], object]
+    is_done: bool = False
+    failure: Exception | None = None
+
+
 class Database:
     """The connection, with a thread of its own. Call `open` first, and `close` at the end."""
 
@@ -66,8 +73,7 @@ class Database:
         self.file = file
         self._thread = aiosqlite.Connection(lambda: self._db, iter_chunk_size=64)
         self._synchronous: Synchronous = "FULL"
-        self._posted: list[tuple[Callable[[Db], object], str]] = []
-        self._lost: set[str] = set()
+        self._posted: list[Posted] = []
         self._sending: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
@@ -77,7 +83,7 @@ class Database:
 
     async def close(self) -> None:
         if self._posted or self._sending:
-            await self._on_thread(lambda: None)
+            await self._flush()
         await self._thread.close()
 
     async def run(
@@ -97,30 +103,30 @@ class Database:
             self._transact, lambda db: query(db, *args, **kwargs), "NORMAL"
         )
 
-    def post(self, write: Callable[[Db], object], what: str) -> None:
-        """`run_unsynced` with no waiting. Every later query sees it, or else `losses` has it."""
-        self._posted.append((write, what))
+    def post(self, write: Callable[[Db], object]) -> Posted:
+        """`run_unsynced` with no waiting. It is done before any later query begins."""
+        self._posted.append(posted := Posted(write))
         asyncio.get_running_loop().call_soon(self._send_posted)
-
-    def losses(self) -> list[str]:
-        """What was posted and could not be written, each only once."""
-        return [self._lost.pop() for _ in range(len(self._lost))]
+        return posted
 
     def _send_posted(self) -> None:
         if self._posted:  # or else a query has taken them along
-            self._sending.add(task := asyncio.create_task(self._on_thread(lambda: None)))
+            self._sending.add(task := asyncio.create_task(self._flush()))
             task.add_done_callback(self._sending.discard)
+
+    async def _flush(self) -> None:
+        await self._on_thread(lambda: None)
 
     async def _on_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         posted, self._posted = self._posted, []
 
         def in_order() -> T:
-            for write, what in posted:
+            for each in posted:
                 try:
-                    self._transact(write, "NORMAL")
-                except Exception as error:
-                    self._lost.add(loss := f"{what} was not stored. {error}")
-                    log.warning("%s", loss, exc_info=not isinstance(error, RetinueError))
+                    self._transact(each.write, "NORMAL")
+                except Exception as error:  # noqa: BLE001 (it is the poster's, and not `work`'s)
+                    each.failure = error
+                each.is_done = True
             return work(*args, **kwargs)
 
         # aiosqlite takes no function to run, but it does fetch from any cursor on its thread.

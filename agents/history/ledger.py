@@ -55,6 +55,10 @@ class Ledger:
             self._whole_since = since if self._is_kept else None
             return warnings
 
+    @property
+    def is_kept(self) -> bool:
+        return self._is_kept
+
     def lapse(self) -> None:
         """Stop keeping it, until the next `gather`."""
         self._is_kept, self._whole_since = False, None

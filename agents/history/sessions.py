@@ -257,7 +257,7 @@ def unbind_thinking(db: Db, id: str) -> None:
     update(db, id, prefix=new_id())  # no request's, and a change that `bind_thinking` can see
 
 
-def bind_thinking(db: Db, seen: Session, prefix: str, since: int) -> None:
-    """Record the prefix that reasoning has `since` a message, unless it was unbound meanwhile."""
+def bind_thinking(db: Db, as_read: Session, prefix: str, thinking_from: int) -> None:
+    """Record the prefix of the latest reasoning, unless the history has changed meanwhile."""
     query = "UPDATE sessions SET prefix = ?, thinking_from = ? WHERE id = ? AND prefix = ?"
-    db.execute(query, (prefix, since, seen.id, seen.prefix))
+    db.execute(query, (prefix, thinking_from, as_read.id, as_read.prefix))

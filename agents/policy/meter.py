@@ -10,6 +10,9 @@ from functools import partial
 from retinue.agents.backends.base import Charge
 from retinue.agents.core.models import Listener, ModelInfo, Request, Tier, Usage
 from retinue.agents.history import usage
+from retinue.agents.history.database import Posted
+from retinue.agents.history.ledger import Ledger
+from retinue.agents.history.usage import Call
 from retinue.agents.policy.caps import Owed
 from retinue.agents.policy.runtime import Runtime
 from retinue.agents.policy.spending import Cost, Pricing, source_of
@@ -22,6 +25,19 @@ class Tally:
 
     usage: Usage = field(default_factory=Usage)
     cost: Cost = field(default_factory=Cost)
+    posted: list[tuple[Posted, Call]] = field(default_factory=list)  # until `settle`
+
+    def check(self) -> None:
+        """Raise, once, if a posted call could not be stored."""
+        if failures := [row.failure for row, _ in self.posted if row.failure]:
+            self.posted = [(row, call) for row, call in self.posted if not row.failure]
+            raise failures[0]
+
+    async def settle(self, ledger: Ledger) -> None:
+        """Finish with the posted calls. A ledger that was begun meanwhile may have missed them."""
+        self.check()
+        while self.posted and self.posted[0][0].is_done:
+            await ledger.add(self.posted.pop(0)[1])
 
 
 @dataclass(eq=False)
@@ -34,6 +50,7 @@ class Meter:
     origin: str
     tier: Tier
     askers: Sequence["Meter"] = ()  # of the agents that this work answers, who are charged too
+    posts: bool = False  # the work does not wait for a call to be stored, and settles its tally
 
     def admit(
         self, model: ModelInfo, request: Request, listener: Listener
@@ -51,15 +68,12 @@ class Meter:
         now, reported = runtime.clock.now(), _reported(model, charge)
         tariff = runtime.price_list.get(source) if reported is None else None
         listed = tariff.cost(used, now) if tariff else None
-        call = usage.Call(now, self.session, self.origin, self.tier, source, used, reported, listed)
+        call = Call(now, self.session, self.origin, self.tier, source, used, reported, listed)
         meters = self, *self.askers
         for meter in meters:
             meter.tally.usage += used
         try:
-            for meter in meters:
-                own = replace(call, session=meter.session, origin=meter.origin)
-                meter.profile.db.post(partial(usage.record, call=own), "The usage of a model call")
-            await runtime.budget.ledger.add(call)
+            await self._store(call)
             runtime.budget.owed.pop(self, None)
             if reported is None and not tariff and not _is_cancelled():
                 for meter in meters:
@@ -67,6 +81,16 @@ class Meter:
         finally:
             for meter in meters:
                 meter.tally.cost += meter.pricing.of_call(source, used, now, reported)
+
+    async def _store(self, call: Call) -> None:
+        ledger = self.runtime.budget.ledger
+        if self.posts and not (self.askers or ledger.is_kept):  # those are other databases
+            self.tally.posted.append((self.profile.db.post(partial(usage.record, call=call)), call))
+            return
+        for meter in (self, *self.askers):
+            own = replace(call, session=meter.session, origin=meter.origin)
+            await meter.profile.db.run_unsynced(usage.record, own)
+        await ledger.add(call)
 
     def _payers(self) -> list[Profile]:
         return [meter.profile for meter in (self, *self.askers)]

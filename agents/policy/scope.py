@@ -71,20 +71,20 @@ class Scope:
         return self.runtime.pricing(self.settings)
 
     @contextlib.asynccontextmanager
-    async def model(self, tier: Tier, resumable: bool = False) -> AsyncIterator[Model]:
-        """A metered model. `resumable` is for a session's turns, of which a CLI keeps a copy."""
+    async def model(self, tier: Tier, for_turn: bool = False) -> AsyncIterator[Model]:
+        """A metered model. A CLI keeps a copy of a session's turns, and they `settle` usage."""
         tier = "medium" if self.background and tier == "expensive" else tier
         runtime, settings = self.runtime, self.settings
         runtime.settle_backend(settings, tier, self.emit)
         choices = runtime.choices(settings, tier)
         state, folder = None, self.profile.folder
-        if resumable and choices[0].provider in DIALECTS:
+        if for_turn and choices[0].provider in DIALECTS:
             state = cli_state.folder_of(folder, self.session)
-        elif resumable:
+        elif for_turn:
             cli_state.discard(folder, self.session)  # it is about to be out of date
 
         async def open(backend: Backend, is_last: bool) -> Model:
-            metered = Metered(await backend.model(self.emit, state), self.meter(tier))
+            metered = Metered(await backend.model(self.emit, state), self.meter(tier, for_turn))
             closing.push_async_callback(metered.close)
             retrying = Retrying(metered, settings.model.retry_seconds, in_haste=not is_last)
             return Telling(retrying, self.emit)
@@ -102,15 +102,19 @@ class Scope:
             await fallback.open()
             yield DistinctCalls(fallback)
 
-    def meter(self, tier: Tier) -> Meter:
+    def meter(self, tier: Tier, posts: bool = False) -> Meter:
         """What charges a model's calls to this work, and to each agent that waits for it."""
 
         def meter(of: Scope, origin: str) -> Meter:
             return Meter(of.profile, of.runtime, of.pricing, of.tally, of.session, origin, tier)
 
         own = meter(self, self.origin)
+        own.posts = posts
         own.askers = [meter(asker, usage.ASKED_FOR) for asker in self.askers]
         return own
+
+    async def settle(self) -> None:
+        await self.tally.settle(self.runtime.budget.ledger)
 
     def _tell_of_fallback(self, news: str, is_new_outage: bool) -> None:
         self.emit(Notice(news))

@@ -34,7 +34,7 @@ class Autosave:
 
     async def _save(self) -> None:
         saved = ""
-        with contextlib.suppress(RetinueError):  # storing the reply itself will report it
+        with contextlib.suppress(RetinueError):  # no more tries; storing the reply will report it
             while self._draft.text != saved and (saved := self._draft.text).strip():
                 await self._store(saved)
                 await asyncio.sleep(DELAY_SECONDS)

@@ -87,7 +87,7 @@ class Turn:
         scope, session = self._scope, self._open
         scope.seen = dict(session.sources.whole)
         tier = self._message.tier or scope.settings.model.tier
-        async with scope.model(tier, resumable=True) as model:
+        async with scope.model(tier, for_turn=True) as model:
             stop = await self._converse(session, model)
         if stop == "refusal":
             scope.emit(_DECLINED)
@@ -155,6 +155,8 @@ class Turn:
         """Store how it ended. There is no answer if it was never accepted."""
 
         def end(db: Db) -> Answer | None:
+            if status == "completed":
+                self._scope.tally.check()
             self.last_event = self.last_event or next(self.event_numbers)
             if (stored := turns.get(db, self.id)) and stored.is_open:
                 if self._conversation:
@@ -172,6 +174,7 @@ class Turn:
             await self._commit.synced()
         await self.steering.close()
         self.answer = await self._scope.profile.db.run(end)
+        await self._scope.settle()
         return self.answer
 
 

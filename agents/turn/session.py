@@ -101,6 +101,7 @@ class StoredConversation:
         self._tokens = tokens
         if message.calls:  # it is synced with the audit of its first call
             await self._db.run_unsynced(self._store, message)
+            await self._scope.settle()
         else:
             self._last_reply = message
 

@@ -52,12 +52,12 @@ def paths(db):
 async def test_a_posted_write_is_made_whatever_follows_it(tmp_path):
     await (database := Database(tmp_path / "history.db")).open()
     with contextlib.closing(sqlite3.connect(database.file, check_same_thread=False)) as other:
-        database.post(add("nothing"), "")
+        database.post(add("nothing"))
         await asyncio.to_thread(wait_until, lambda: paths(other) == ["nothing"])
-        database.post(add("a rollback"), "")
+        database.post(add("a rollback"))
         await database.run(sqlite3.Connection.rollback)
-        database.post(add("a query"), "")
+        database.post(add("a query"))
         assert (await database.run(paths))[-1] == "a query"
-        database.post(add("the end"), "")
+        database.post(add("the end"))
         await database.close()
         assert paths(other) == ["nothing", "a rollback", "a query", "the end"]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retinue.ipc.wire import RetinueError
-from tests.support.home import wait_until
+from tests.support.home import AgentUnderTest, wait_until
 from tests.support.standin import Gate, reply, tool
 
 USAGE = {"input_tokens": 3000, "output_tokens": 1000}
@@ -139,14 +139,29 @@ def test_a_warning_that_comes_up_in_a_sub_agents_call_reaches_the_owner(home, ap
     assert "may miss its calls" in str(client.texts("warning"))
 
 
-def test_usage_that_cannot_be_stored_is_told_of_and_stops_a_capped_turn(agent, api):
-    agent.chat()
+@pytest.mark.parametrize("then", [(), (tool("memory_write", content="Tea"),)])
+def test_usage_that_cannot_be_stored_fails_that_turn_and_no_other(agent, api, then):
+    session = agent.chat()["session"]
+    api.script(reply("Paid for.", *then))
     with closing(sqlite3.connect(agent.path / "sessions/history.db")) as db:
         db.execute("CREATE TRIGGER x BEFORE INSERT ON usage BEGIN SELECT raise(FAIL, 'Bad'); END")
-    assert agent.chat()["text"] == "ok"
-    agent.put("agent.toml", "caps.daily_tokens = 1_000_000")
-    api.script(reply(tool("memory_search", query="tea")))
-    agent.events.clear()
-    assert "usage of a model call was not stored" in str(agent.fails("chat/send", text="Go"))
-    (warning,) = agent.texts("warning")
-    assert "usage of a model call was not stored" in warning and len(api.requests) == 3
+        assert agent.fails("chat/send", text="Go", session=session).kind == "storage"
+        db.execute("DROP TRIGGER x")
+    assert agent.call("session/show", session=session)["messages"][-1]["text"] == "Paid for."
+    assert not agent.text() and agent.chat(session=session)["text"] == "ok"
+
+
+def test_a_cap_over_all_counts_a_call_that_was_being_stored_as_it_was_set(home, api):
+    busy, other = AgentUnderTest(home, "busy"), AgentUnderTest(home, "other")
+    api.script(reply(gate := Gate(), "ok", usage={"input_tokens": 50_000}))
+    call = busy.send("chat/send", text="Go")
+    wait_until(gate.reached.is_set)
+    with closing(sqlite3.connect(busy.path / "sessions/history.db")) as db:
+        db.execute("BEGIN IMMEDIATE")
+        gate.open()
+        busy.event("text")
+        other.chat()
+        (home.path / "config.toml").write_text("caps.all_agents.daily_tokens = 20_000")
+        other.chat()
+    busy.result(call)
+    assert other.fails("chat/send", text="Go").kind == "budget"

@@ -14,6 +14,7 @@ from retinue.ipc import wire
 from retinue.ipc.wire import Json, RetinueError
 
 _MALFORMED = "Nothing ran, because this input is not a JSON object. Correct it and call again:\n{}"
+_IMPOSSIBLE = 2**31 - 1  # tokens: a mark for "unknown", such as an unsigned -1
 
 
 class Assembler(ABC):
@@ -115,7 +116,7 @@ def find(value: object, *path: str) -> Any:
 
 def number(value: object, *path: str) -> int:
     found = find(value, *path)
-    return found if isinstance(found, int) and found > 0 else 0
+    return found if isinstance(found, int) and 0 < found < _IMPOSSIBLE else 0
 
 
 def text(value: object, *path: str) -> str:

@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +24,7 @@ from retinue.agents.backends.cli.dialect import (
     refused,
 )
 from retinue.agents.backends.failures import CallFailed
-from retinue.agents.backends.receiving import new_call_id
+from retinue.agents.backends.receiving import new_call_id, number
 from retinue.agents.core.messages import Block, Text, Thinking, ToolCall
 from retinue.agents.core.models import Reply, Usage
 from retinue.ipc.wire import MAX_LINE, Json, RetinueError
@@ -82,8 +83,8 @@ class OpenCode(Dialect):
         arguments = ["run", "--pure", "--thinking", "--format=json", f"--agent={SERVER}"]
         arguments += ["--title=Retinue", f"--model={'/'.join(split_model(job.model))}"]
         arguments += [f"--session={job.resume}"] if job.resume else []
-        for number, image in enumerate(job.prompt.images, 1):
-            file = job.given / f"image-{number}.{image.media_type.removeprefix('image/')}"
+        for position, image in enumerate(job.prompt.images, 1):
+            file = job.given / f"image-{position}.{image.media_type.removeprefix('image/')}"
             file.write_bytes(base64.b64decode(image.data))
             arguments.append(f"--file={file}")
         env = {
@@ -183,12 +184,9 @@ class _Reader(Reader):
             self._refused.append(refused(call))
 
     def _finish_step(self, part: Json) -> None:
-        tokens = part.get("tokens", {})
-        cache = tokens.get("cache", {})
-        output = tokens.get("output", 0) + tokens.get("reasoning", 0)
-        self._usage = Usage(
-            tokens.get("input", 0), output, cache.get("read", 0), cache.get("write", 0)
-        )
+        count = partial(number, part, "tokens")
+        output = count("output") + count("reasoning")
+        self._usage = Usage(count("input"), output, count("cache", "read"), count("cache", "write"))
         # It gives 0 for a model whose price it does not know.
         self._charges.append(Charge(self._usage, part.get("cost") or None))
         reached_us, self._step_reached_us = self._step_reached_us, False

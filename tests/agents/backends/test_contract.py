@@ -58,6 +58,14 @@ async def test_text_streams_and_cached_tokens_are_counted_apart(api, owner):
     assert not api.headers.keys() & {"authorization", "x-api-key"}
 
 
+@pytest.mark.parametrize("count", [2**32 - 1, 2**64 - 1])
+async def test_an_impossible_count_of_tokens_gives_way_to_an_estimate(api, owner, count):
+    api.script(reply("Hello there", usage={"input_tokens": count, "output_tokens": count}))
+    answer = await owner.say()
+    assert answer.text == "Hello there"
+    assert 500 < answer.usage.total < 5000
+
+
 async def test_parallel_calls_run_and_reasoning_goes_back_in_a_prefix_that_only_grows(api, owner):
     calls = tool("note", text="a"), tool("note", text="b")
     api.script(reply(thinking("Two notes"), "Saving.", *calls), "Done.")
